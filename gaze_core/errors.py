@@ -1,0 +1,41 @@
+"""Mistakes that the user can correct."""
+
+from collections import Counter
+
+SHOWN_PER_KIND = 20
+
+
+class GazeError(ValueError):
+    """A mistake in the input. Its message names the place and the cure, so commands print it with no traceback."""
+
+
+class Problems:
+    """Collects mistakes, so that one run reports them all."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._counts: Counter[str] = Counter()
+
+    def __bool__(self) -> bool:
+        return bool(self._counts)
+
+    def add(self, message: str, kind: str = "") -> None:
+        """Note one mistake. Past `SHOWN_PER_KIND` of one `kind` (a plural phrase), the rest are only counted."""
+        self._counts[kind] += 1
+        if not kind or self._counts[kind] <= SHOWN_PER_KIND:
+            self._lines.append(message)
+
+    def is_full(self, kind: str) -> bool:
+        """Whether another mistake of this kind would go unprinted, so that a costly message can be skipped."""
+        return self._counts[kind] >= SHOWN_PER_KIND
+
+    def raise_if_any(self, where: object) -> None:
+        """Raise one `GazeError` that lists everything noted about `where`."""
+        if not self:
+            return
+        rest = [
+            f"and {n - SHOWN_PER_KIND} more {kind}" for kind, n in self._counts.items() if kind and n > SHOWN_PER_KIND
+        ]
+        total = self._counts.total()
+        heading = f"{where} has {total} problem{'s' if total > 1 else ''}:"
+        raise GazeError("\n  ".join([heading, *self._lines, *rest]))

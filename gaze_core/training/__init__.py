@@ -1,0 +1,1 @@
+"""What every method trains with: the trainer, its arguments and the metrics."""
