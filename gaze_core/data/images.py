@@ -68,7 +68,7 @@ def open_image(path: str | Path) -> Image.Image:
 
             return render_pdf(file.read())
         image = _raster_header(file)
-        file.decoding = True
+        file.decoding = image.format != "JPEG2000"  # Its decoder reads to the end, and reports a short file itself.
         image.load()
         file.decoding = False
         ImageOps.exif_transpose(image, in_place=True)
@@ -89,10 +89,8 @@ def image_size(path: str | Path) -> tuple[int, int]:
         image = _raster_header(file)
         if image.format == "TIFF":  # Pillow reports a TIFF's size already upright.
             return image.size
-        if image.format == "PNG" and not _has_late_exif(file):
-            exif = Image.Image.getexif(image)  # The PNG class's own method would decode every pixel.
-        else:
-            exif = image.getexif()
+        # The PNG class's own `getexif` decodes every pixel, in case the tag stands behind them.
+        exif = image.getexif() if image.format == "PNG" and _has_late_exif(file) else Image.Image.getexif(image)
         sideways = exif.get(ExifTags.Base.Orientation) in (5, 6, 7, 8)
         return (image.height, image.width) if sideways else image.size
 
