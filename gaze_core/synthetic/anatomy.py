@@ -104,7 +104,8 @@ def vessels(eye: Eye, scan: Scan) -> np.ndarray:
     angles = np.sort(angles + np.sign(angles) * eye.bundle_shift_deg)
     course = scan.bundle_deg + 2.2 * ripple(eye, scan, 3, 1.6)
     nearest = angles[np.searchsorted((angles[1:] + angles[:-1]) / 2, course)].astype(np.float32)
-    return bell(np.radians(course - nearest) * scan.disc_mm, 0.07) * bell(scan.disc_mm, 7)
+    fade = np.tanh(4 * scan.rnfl_falloff) ** 2  # No large vessel reaches the fovea or the raphe.
+    return bell(np.radians(course - nearest) * scan.disc_mm, 0.07) * fade
 
 
 def shade(eye: Eye, scan: Scan) -> np.ndarray | float:

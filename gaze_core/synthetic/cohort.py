@@ -10,9 +10,9 @@ import numpy as np
 GLAUCOMA_SHARE = 121 / 185
 HEALTHY_PATIENTS = 5  # Even a tiny cohort spreads its healthy eyes this far, so that it can be split by patient.
 STAGES = {  # severity: (share of glaucoma, range of the main defect's depth)
-    "mild": (0.3, (0.18, 0.42)),
-    "moderate": (0.4, (0.42, 0.62)),
-    "severe": (0.3, (0.62, 0.8)),
+    "mild": (0.35, (0.12, 0.4)),
+    "moderate": (0.4, (0.4, 0.6)),
+    "severe": (0.25, (0.6, 0.8)),
 }
 MAX_SHIFT = 0.006
 
@@ -73,8 +73,8 @@ def _draw_eye(patient: str, side: str, severity: str, build: float, bundles: flo
     pole = rng.choice([-1, 1], p=[0.62, 0.38])  # Glaucoma favours the inferior pole.
     if severity == "none":
         depth = 0.0
-        defects = [Defect(pole * rng.uniform(55, 100), rng.uniform(9, 18), rng.uniform(0.15, 0.35))]
-        defects = defects if rng.random() < 0.25 else []
+        defects = [Defect(pole * rng.uniform(52, 95), rng.uniform(11, 24), rng.uniform(0.15, 0.4))]
+        defects = defects if rng.random() < 0.33 else []  # A harmless look-alike.
     else:
         depth = rng.uniform(*STAGES[severity][1])
         defects = [Defect(pole * rng.uniform(52, 84), rng.uniform(10, 18) + 22 * depth, depth)]
@@ -87,7 +87,7 @@ def _draw_eye(patient: str, side: str, severity: str, build: float, bundles: flo
         side=side,
         severity=severity,
         defects=tuple(defects),
-        thickness=float(1 + 0.045 * build - 0.26 * depth),
+        thickness=float(1 + 0.055 * build - 0.18 * depth),
         bundle_shift_deg=float(5 * bundles),
         shadow=shadow if rng.random() < 0.2 else None,
         cup_ratio=float(np.clip(rng.normal(0.42 + 0.45 * depth, 0.1), 0.15, 0.92)),

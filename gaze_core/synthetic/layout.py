@@ -31,8 +31,9 @@ FIELD_VIEW = ("rnfl_probability", "gcl_probability")  # Upside down, to match a 
 
 def regions() -> list[dict[str, object]]:
     """The rows of regions.csv. Each box is grown to hold its content under every shift of the page."""
+    margin = MAX_SHIFT + 0.001  # The extra keeps a rounding error from uncovering a row of pixels.
     rows: list[dict[str, object]] = []
     for name, box in (PANELS | HIDDEN).items():
-        grown = (round(edge + sign * MAX_SHIFT, 4) for edge, sign in zip(box, (-1, -1, 1, 1), strict=True))
+        grown = (round(edge + sign * margin, 4) for edge, sign in zip(box, (-1, -1, 1, 1), strict=True))
         rows.append({"name": name, **Box(*grown)._asdict(), "hide": "yes" if name in HIDDEN else "no"})
     return rows

@@ -19,12 +19,12 @@ class Role:
     panel_shares: tuple[float, ...]  # In the order of `layout.PANELS`.
 
 
-EXPERT = Role("expert", 46, 0.085, (0.14, 0.2, 0.3, 0.02, 0.13, 0.03, 0.07, 0.11))
-RESIDENT = Role("resident", 92, 0.13, (0.15, 0.15, 0.21, 0.08, 0.12, 0.1, 0.09, 0.1))
+EXPERT = Role("expert", 45, 0.05, (0.14, 0.2, 0.3, 0.02, 0.13, 0.03, 0.07, 0.11))
+RESIDENT = Role("resident", 90, 0.13, (0.15, 0.15, 0.21, 0.08, 0.12, 0.1, 0.09, 0.1))
 ROLES = [EXPERT] * 5 + [RESIDENT] * 9
 NOISY_SHARE = 0.06
 TRACKER_ERROR = (0.004, 0.008)  # Standard deviations, as fractions of the page's width and height.
-SUSPICIOUS_THINNING = 0.29  # The share of the nerve fibre layer lost at which a reader scores 50.
+SUSPICIOUS_THINNING = 0.24  # The share of the nerve fibre layer lost at which a reader scores 50.
 
 
 def simulate_readers(eyes: list[Eye], rng: np.random.Generator) -> dict[str, pd.DataFrame]:
