@@ -1,0 +1,71 @@
+"""Finding the image that a table or an export names."""
+
+import difflib
+import os
+import re
+import unicodedata
+from collections import defaultdict
+from pathlib import Path, PurePosixPath
+
+from gaze_core.data.images import IMAGE_SUFFIXES
+from gaze_core.errors import GazeError
+
+
+def text_key(text: str) -> str:
+    """Text without the differences that people do not mean: case, spacing and Unicode form."""
+    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+
+
+def list_images(folder: Path) -> list[Path]:
+    """The image files at any depth below `folder`, sorted, without hidden files and folders."""
+    found = []
+    for parent, folders, files in os.walk(folder, followlinks=True):
+        folders[:] = [name for name in folders if not name.startswith(".")]
+        found += [Path(parent, name) for name in files if not name.startswith(".")]
+    return sorted(path for path in found if path.suffix.lower() in IMAGE_SUFFIXES)
+
+
+class ImageIndex:
+    """The images below one folder. An image's id is its path from there, with forward slashes."""
+
+    def __init__(self, folder: Path) -> None:
+        self.folder = folder
+        self.paths = {path.relative_to(folder).as_posix(): path for path in list_images(folder)}
+        self._whole: dict[str, list[str]] = defaultdict(list)
+        self._endings: dict[str, list[str]] = defaultdict(list)
+        for image_id in self.paths:
+            path = PurePosixPath(text_key(image_id))
+            self._whole[str(path)].append(image_id)
+            for parts in (path.parts, path.with_suffix("").parts):
+                for start in range(len(parts)):
+                    self._endings["/".join(parts[start:])].append(image_id)
+        self._subfolders = {text_key(part) for image_id in self.paths for part in image_id.split("/")[:-1]}
+
+    def matches(self, name: str) -> list[str]:
+        """The ids that `name` can mean: a path, a bare name or a stem, in any case, perhaps from another computer."""
+        if name in self.paths:
+            return [name]
+        path = PurePosixPath(text_key(name).replace("\\", "/"))
+        if found := self._whole.get(str(path)) or self._endings.get(str(path)):
+            return found
+        for start in range(1, len(path.parts)):
+            if found := self._whole.get("/".join(path.parts[start:])):
+                return found
+        if "images" in path.parts[:-1]:
+            inside = path.parts[len(path.parts) - path.parts[::-1].index("images") :]
+            return self._endings.get("/".join(inside), [])
+        # The folders of another computer say nothing, unless the last is also one of ours.
+        foreign = re.match(r"/|[a-z]:/", str(path)) and path.parent.name not in self._subfolders
+        return self._endings.get(path.name, []) if foreign else []
+
+    def resolve(self, name: str, suggest: bool = True) -> str:
+        """The one id that `name` means. Otherwise a `GazeError`, which suggests the nearest name."""
+        found = self.matches(name)
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise GazeError(f"'{name}' could be {found[0]} or {found[1]}. Give its whole path under images/.")
+        key = text_key(name).replace("\\", "/").rpartition("/")[2]
+        nearest = difflib.get_close_matches(key, self._endings, n=1, cutoff=0.5) if suggest else []
+        cure = f"Did you mean '{self._endings[nearest[0]][0]}'?" if nearest else "Add the file or correct the name."
+        raise GazeError(f"there is no image '{name}' under images/. {cure}")
