@@ -1,0 +1,6 @@
+"""OGA-ViT: a pretrained ViT whose attention is aligned with gaze heatmaps."""
+
+import lazy_loader
+
+# The public names stand in __init__.pyi, and are imported on first use.
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

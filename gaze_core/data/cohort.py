@@ -1,0 +1,96 @@
+"""A data set in memory: its images' labels, patients and readings, without the pixels."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from scipy.sparse import coo_array
+from scipy.sparse.csgraph import connected_components
+
+from gaze_core.data.names import text_key
+from gaze_core.data.regions import Region
+
+
+@dataclass(frozen=True, eq=False)
+class Reading:
+    """One reader's fixations on one image in one trial, and what she concluded.
+
+    `xy` is (n, 2) in viewing order, from 0 to 1, origin top left; n is 0 for a conclusion without gaze. `start_ms`
+    and `duration_ms` are (n,), NaN where unknown. `role` is in lower case, and None without a table of readers.
+    """
+
+    reader: str
+    xy: np.ndarray
+    start_ms: np.ndarray
+    duration_ms: np.ndarray
+    trial: str = ""
+    role: str | None = None
+    score: float | None = None
+    diagnosis: str | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """One image. `patient` is the `image_id` where the labels name no patients.
+
+    `columns` holds the label sheet's other cells as text, `eye` (OD or OS) and `split` in their standard spelling.
+    `digest` identifies the pixels that a model can see, and `size` is (width, height).
+    """
+
+    image_id: str
+    path: Path
+    label: int
+    patient: str
+    readings: tuple[Reading, ...] = ()
+    columns: Mapping[str, str] = field(default_factory=dict)
+    digest: str = ""
+    size: tuple[int, int] = (0, 0)
+
+    @cached_property
+    def xy(self) -> np.ndarray:
+        """Every reader's fixations pooled, as (n, 2)."""
+        return np.concatenate([np.empty((0, 2)), *(reading.xy for reading in self.readings)])
+
+
+@dataclass(frozen=True, eq=False)
+class Cohort:
+    """Cases whose `label` is an index into `classes`."""
+
+    cases: tuple[Case, ...]
+    classes: tuple[str, ...]
+    regions: tuple[Region, ...] = ()
+    synthetic: bool = False
+
+    def __len__(self) -> int:
+        return len(self.cases)
+
+    def select(self, indices: Iterable[int]) -> "Cohort":
+        """The cases at those positions."""
+        return replace(self, cases=tuple(self.cases[i] for i in indices))
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return np.array([case.label for case in self.cases], dtype=np.int64)
+
+    @cached_property
+    def has_gaze(self) -> np.ndarray:
+        return np.array([len(case.xy) > 0 for case in self.cases], dtype=bool)
+
+    @cached_property
+    def groups(self) -> np.ndarray:
+        """A number for each case, shared by those that no split may part: one patient's, or identical images."""
+        n = len(self)
+        if not n:
+            return np.empty(0, dtype=np.int64)
+        patients = _codes([text_key(case.patient) for case in self.cases])
+        pictures = _codes([case.digest or case.image_id for case in self.cases])
+        links = coo_array((np.ones(n), (patients, n + pictures)), shape=(2 * n, 2 * n))
+        return _codes(connected_components(links, directed=False)[1][patients])
+
+
+def _codes(values: Iterable[object]) -> np.ndarray:
+    """Numbers from 0 in order of first appearance, so that renaming patients or images changes no split."""
+    return pd.factorize(pd.Series(values))[0]

@@ -1,0 +1,96 @@
+"""Classification scores, and their intervals from a bootstrap over patients."""
+
+import warnings
+
+import numpy as np
+
+SCORES = (
+    "accuracy",
+    "f1",
+    "precision",
+    "recall",
+    "specificity",
+    "auroc",
+    "average_precision",
+    "sensitivity_at_95_specificity",
+    "brier",
+)
+_CELLS_AT_ONCE = 2_000_000
+
+
+def scores(labels: np.ndarray, probabilities: np.ndarray, positive: int | None) -> dict[str, float]:
+    """`SCORES` for (n,) labels and (n, classes) probabilities; NaN where the labels leave one undefined.
+
+    The predicted label is the most probable class. Scores are those of the class `positive`, or with None the macro
+    average over the classes that occur in `labels`.
+    """
+    found = weighted_scores(labels, probabilities, positive, np.ones((1, len(labels))))
+    return {name: float(values[0]) for name, values in found.items()}
+
+
+def bootstrap(
+    labels: np.ndarray,
+    probabilities: np.ndarray,
+    positive: int | None,
+    groups: np.ndarray,
+    draws: int = 2000,
+    seed: int = 0,
+) -> dict[str, np.ndarray]:
+    """Each score on `draws` resamples of the patients, whom `groups` numbers. Equal seeds draw equal patients."""
+    patients = np.unique(groups, return_inverse=True)[1]
+    count = patients.max() + 1
+    random = np.random.default_rng(seed)
+    step = max(1, _CELLS_AT_ONCE // len(labels))
+    chunks = []
+    for start in range(0, draws, step):
+        times_drawn = random.multinomial(count, np.full(count, 1 / count), size=min(step, draws - start))
+        chunks.append(weighted_scores(labels, probabilities, positive, times_drawn[:, patients].astype(float)))
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in SCORES}
+
+
+def interval(draws: np.ndarray) -> tuple[float, float]:
+    """The central 95% of a score's bootstrap draws."""
+    defined = draws[~np.isnan(draws)]
+    low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
+    return float(low), float(high)
+
+
+def weighted_scores(
+    labels: np.ndarray, probabilities: np.ndarray, positive: int | None, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    """`scores` for each row of (draws, n) `weights`, which say how often each image counts."""
+    labels, probabilities = np.asarray(labels), np.asarray(probabilities, dtype=np.float64)
+    predicted = probabilities.argmax(1)
+    errors = (probabilities - np.eye(probabilities.shape[1])[labels]) ** 2
+    total = weights.sum(1)
+    found = {
+        "accuracy": weights @ (predicted == labels) / total,
+        "brier": weights @ (errors.sum(1) if positive is None else errors[:, positive]) / total,
+    }
+    classes = np.unique(labels) if positive is None else [positive]
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        each = [_one_against_rest(labels == k, predicted == k, probabilities[:, k], weights) for k in classes]
+        found |= {name: np.nanmean([one[name] for one in each], axis=0) for name in each[0]}
+    return {name: found[name] for name in SCORES}
+
+
+def _one_against_rest(
+    truth: np.ndarray, called: np.ndarray, probability: np.ndarray, weights: np.ndarray
+) -> dict[str, np.ndarray]:
+    hits, alarms = weights @ (truth & called), weights @ (~truth & called)
+    positives, negatives = weights @ truth, weights @ ~truth
+    # Weights of the true and false positives that each distinct threshold adds, from the strictest down.
+    order = np.argsort(-probability, kind="stable")
+    thresholds = np.flatnonzero(np.diff(probability[order], prepend=np.inf))
+    new_true, new_false = (np.add.reduceat((weights * side)[:, order], thresholds, axis=1) for side in (truth, ~truth))
+    true, false = new_true.cumsum(1), new_false.cumsum(1)
+    if_positives, if_both = np.where(positives > 0, 1, np.nan), np.where(positives * negatives > 0, 1, np.nan)
+    return {
+        "f1": if_positives * 2 * hits / (positives + hits + alarms),
+        "precision": if_positives * np.nan_to_num(hits / (hits + alarms)),
+        "recall": hits / positives,
+        "specificity": 1 - alarms / negatives,
+        "auroc": (new_false * (true - new_true / 2)).sum(1) / (positives * negatives),
+        "average_precision": np.nansum(new_true * true / (true + false), axis=1) / positives,
+        "sensitivity_at_95_specificity": if_both * (true * (20 * false <= negatives[:, None])).max(1) / positives,
+    }

@@ -1,0 +1,34 @@
+"""Equation 1 of the paper: L = (1 − α) · CE + α · L_AA."""
+
+import torch
+from torch import Tensor
+
+
+def marginalize_attention(attention: Tensor, prefix_tokens: int = 1) -> Tensor:
+    """The attention directed into each patch: (batch, heads, queries, tokens) -> (batch, patches), summing to 1.
+
+    It is the mean over heads and queries, without the `prefix_tokens` keys that are no patches. Give
+    `attention[:, :, :1]` for the class token's own row.
+    """
+    precise = torch.promote_types(attention.dtype, torch.float32)
+    received = attention.mean(dim=(1, 2), dtype=precise)[:, prefix_tokens:]
+    return received / received.sum(-1, keepdim=True).clamp_min(torch.finfo(precise).tiny)
+
+
+def alignment_loss(attention_map: Tensor, heatmap: Tensor, images_with_gaze: Tensor | float | None = None) -> Tensor:
+    """L_AA = −Σ heatmap · log(attention_map) for two (batch, patches) distributions, averaged over images with gaze.
+
+    A heatmap of zeros means no gaze. Where this batch is part of a larger one, `images_with_gaze` is that one's count.
+    """
+    if attention_map.shape != heatmap.shape:
+        shapes = f"{tuple(attention_map.shape)} and {tuple(heatmap.shape)}"
+        raise ValueError(f"The attention map and the heatmap must both be (batch, patches), but are {shapes}.")
+    count = heatmap.any(-1).sum() if images_with_gaze is None else torch.as_tensor(images_with_gaze)
+    # The map is a distribution already: `cross_entropy` would apply softmax again and all but remove the term.
+    total = -(heatmap * attention_map.clamp_min(1e-12).log()).sum()
+    return total / torch.where(count > 0, count, 1)
+
+
+def oga_loss(label_loss: Tensor, alignment: Tensor, alpha: float) -> Tensor:
+    """Equation 1."""
+    return (1 - alpha) * label_loss + alpha * alignment
