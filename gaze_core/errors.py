@@ -1,6 +1,8 @@
 """Mistakes that the user can correct."""
 
 from collections import Counter
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 SHOWN_PER_KIND = 20
 
@@ -25,17 +27,29 @@ class Problems:
         if not kind or self._counts[kind] <= SHOWN_PER_KIND:
             self._lines.append(message)
 
+    @contextmanager
+    def collecting(self) -> Iterator[None]:
+        """Note a `GazeError` that ends the block, and carry on after it."""
+        try:
+            yield
+        except GazeError as error:
+            self.add(str(error))
+
     def is_full(self, kind: str) -> bool:
         """Whether another mistake of this kind would go unprinted, so that a costly message can be skipped."""
         return self._counts[kind] >= SHOWN_PER_KIND
+
+    def lines(self) -> list[str]:
+        """A line for each mistake, then the counts of those past `SHOWN_PER_KIND`."""
+        rest = [
+            f"and {n - SHOWN_PER_KIND} more {kind}" for kind, n in self._counts.items() if kind and n > SHOWN_PER_KIND
+        ]
+        return [*self._lines, *rest]
 
     def raise_if_any(self, where: object) -> None:
         """Raise one `GazeError` that lists everything noted about `where`."""
         if not self:
             return
-        rest = [
-            f"and {n - SHOWN_PER_KIND} more {kind}" for kind, n in self._counts.items() if kind and n > SHOWN_PER_KIND
-        ]
         total = self._counts.total()
         heading = f"{where} has {total} problem{'s' if total > 1 else ''}:"
-        raise GazeError("\n  ".join([heading, *self._lines, *rest]))
+        raise GazeError("\n  ".join([heading, *self.lines()]))

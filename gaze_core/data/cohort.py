@@ -1,5 +1,7 @@
 """A data set in memory: its images' labels, patients and readings, without the pixels."""
 
+import hashlib
+import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -78,6 +80,17 @@ class Cohort:
     @cached_property
     def has_gaze(self) -> np.ndarray:
         return np.array([len(case.xy) > 0 for case in self.cases], dtype=bool)
+
+    @cached_property
+    def digest(self) -> str:
+        """Changes with any table's content or any visible pixel, but not with where the folder lies."""
+        cases = [vars(case) | {"path": None, "xy": None} for case in self.cases]
+        content = json.dumps(
+            [cases, self.classes, self.regions, self.synthetic],
+            default=lambda value: value.tolist() if isinstance(value, np.ndarray) else vars(value),
+            sort_keys=True,
+        )
+        return hashlib.sha256(content.encode()).hexdigest()[:32]
 
     @cached_property
     def groups(self) -> np.ndarray:

@@ -1,0 +1,102 @@
+"""Reading a data folder, and reporting all that is wrong with it at once."""
+
+import logging
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+import pandas as pd
+
+from gaze_core.data.cache import ImageCache, Size
+from gaze_core.data.cohort import Case, Cohort
+from gaze_core.data.label_table import read_labels
+from gaze_core.data.labels import class_names, label_key
+from gaze_core.data.names import ImageIndex, text_key
+from gaze_core.data.reading_tables import read_readings
+from gaze_core.data.region_table import read_regions
+from gaze_core.data.regions import Region
+from gaze_core.data.tables import find_table, place
+from gaze_core.errors import GazeError, Problems
+
+log = logging.getLogger(__name__)
+
+
+def locate(data: str | Path) -> Path:
+    """The folder that `data` names: a local one, or a Hub data set unpacked into the cache."""
+    folder = Path(data).expanduser()
+    if folder.is_dir():
+        return folder
+    if isinstance(data, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", data) and not Path(folder.parts[0]).exists():
+        from gaze_core.hub.data import fetch_folder
+
+        return fetch_folder(data)
+    raise GazeError(f"There is no folder {data}. Name a folder that holds images/ and labels.csv.")
+
+
+def is_data_folder(folder: Path) -> bool:
+    """Whether `folder` has a table of labels and images/."""
+    return folder.is_dir() and _images_folder(folder) is not None and find_table(folder, "labels") is not None
+
+
+def read_folder(data: str | Path, sizes: Sequence[Size] = (), training: bool = True) -> Cohort:
+    """The cohort in a data folder or Hub data set. One `GazeError` lists every problem, with file and row.
+
+    Each image is decoded once, which checks it and leaves it in the cache at each of `sizes`. Without `training`, one
+    class is enough, and the `split` column may part a patient.
+    """
+    cohort, problems = inspect_folder(locate(data), sizes, training)
+    problems.raise_if_any(data)
+    return cohort
+
+
+def inspect_folder(folder: Path, sizes: Sequence[Size] = (), training: bool = True) -> tuple[Cohort, Problems]:
+    """What is usable in a data folder, and what `read_folder` would refuse it for."""
+    labels, images = find_table(folder, "labels"), _images_folder(folder)
+    if labels is None or images is None:
+        absent = "labels.csv or labels.xlsx" if labels is None else "folder images/"
+        raise GazeError(f"{folder} has no {absent}. A data folder holds images/ and labels.csv (image, label).")
+    problems, index = Problems(), ImageIndex(images.absolute())
+    table = read_labels(labels, index, problems)
+    classes = class_names(table["label"])
+    regions: tuple[Region, ...] = ()
+    if path := find_table(folder, "regions"):
+        with problems.collecting():
+            regions = read_regions(path, problems)
+    readings = read_readings(folder, index, classes, problems)
+    if unlabelled := len(index.paths.keys() - set(table["image"])):
+        log.info("%d files under images/ have no label in %s and are left out.", unlabelled, labels.name)
+    numbers = {label_key(name): number for number, name in enumerate(classes)}
+    prepared = ImageCache(regions).prepare([index.paths[image] for image in table["image"]], sizes)
+    cases = {}
+    for (row, cells), facts in zip(table.to_dict("index").items(), prepared, strict=True):
+        if isinstance(facts, GazeError):
+            problems.add(f"{place(table, row)}: {facts}", "unreadable images")
+            continue
+        image, label, patient = cells.pop("image"), numbers[label_key(cells.pop("label"))], cells.pop("patient")
+        own = tuple(readings.get(image, ()))
+        cases[row] = Case(image, index.paths[image], label, patient, own, cells, facts.digest, facts.size)
+    if training:
+        if len(classes) == 1:
+            problems.add(f"{labels.name}: every label is '{classes[0]}'. Training needs two or more classes.")
+        _check_sides(table, cases, problems)
+    return Cohort(tuple(cases.values()), classes, regions, (folder / "synthetic.json").exists()), problems
+
+
+def _images_folder(folder: Path) -> Path | None:
+    return next((path for path in sorted(folder.iterdir()) if path.name.lower() == "images" and path.is_dir()), None)
+
+
+def _check_sides(table: pd.DataFrame, cases: dict[object, Case], problems: Problems) -> None:
+    """Report each patient, and each set of identical images, that the `split` column parts."""
+    if "split" not in table:
+        return
+    first: dict[tuple[str, str], object] = {}
+    for row, patient, side in table.loc[table["split"].ne(""), ["patient", "split"]].itertuples():
+        earlier = first.setdefault(("patient", text_key(patient)), row)
+        what, kind = f"patient '{patient}'", "patients on two sides"
+        if table.at[earlier, "split"] == side and row in cases:
+            earlier = first.setdefault(("pixels", cases[row].digest), row)
+            what, kind = f"an image identical to {cases[row].image_id}", "identical images on two sides"
+        if (other := table.at[earlier, "split"]) != side:
+            message = f"{place(table, row)}: the split is {side}, but {what} is in {other} in row {earlier}."
+            problems.add(f"{message} Put both on one side.", kind)
