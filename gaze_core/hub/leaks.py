@@ -1,0 +1,74 @@
+"""Finding tokens, local paths and people's names in text that is about to leave."""
+
+import re
+from collections.abc import Iterable
+from pathlib import PurePosixPath
+from typing import Any
+from urllib.parse import unquote
+
+from gaze_core.data.names import text_key
+from gaze_core.errors import Problems
+
+_TOKEN = re.compile(r"\bhf_(?=[a-z_]*[A-Z0-9])\w{16,}")
+_PATH = re.compile(
+    r"""(?:^|(?<=[\s"'`(=,\[]))(?:(?:~|\.\.)?/[\w.-]+/|~/|[A-Za-z]:[\\/]|\\\\[\w.-]+\\|file://)[^\s"'`)]*"""
+)
+_PATH_KEY = re.compile(r"(.*_)?(path|dir|file|folder)|(hub|hf|auth|access|use_auth)_token|token")
+_WORD = re.compile(r"[^\W_]+")
+
+
+def without_paths_and_tokens(settings: dict[str, Any]) -> dict[str, Any]:
+    """`settings` without the entries, at any depth, that hold a local path or a token. Class names all stay."""
+
+    def is_local(key: str, value: object) -> bool:
+        if isinstance(value, list):
+            return any(is_local(key, item) for item in value)
+        return isinstance(value, str) and bool(_PATH_KEY.fullmatch(key) or _PATH.search(value) or _TOKEN.search(value))
+
+    return {
+        key: without_paths_and_tokens(value) if isinstance(value, dict) and key != "id2label" else value
+        for key, value in settings.items()
+        if not is_local(str(key), value)
+    }
+
+
+def _words(text: str) -> tuple[str, ...]:
+    return tuple(_WORD.findall(text_key(text)))
+
+
+class PrivateNames:
+    """Image names, patient ids and readers' names, found as whole words in any case and with any punctuation."""
+
+    def __init__(self) -> None:
+        self._kinds: dict[tuple[str, ...], str] = {}
+
+    def add(self, kind: str, names: Iterable[str]) -> None:
+        """Note `names`, but for those like `7` or `B`, which any text holds and which identify nobody."""
+        for name in names:
+            words = _words(name)
+            letters = "".join(words)
+            if len(letters) >= (5 if letters.isdecimal() else 3):
+                self._kinds[words] = kind
+
+    def add_images(self, image_ids: Iterable[str]) -> None:
+        """Note each image's file name, with and without its ending."""
+        paths = [PurePosixPath(image_id) for image_id in image_ids]
+        self.add("an image's name", [name for path in paths for name in (path.name, path.stem)])
+
+    def check(self, file: str, text: str, problems: Problems, expected: str = "") -> None:
+        """Note each line of `text` that holds something private.
+
+        What also stands in `expected`, the text that we would have written, is no leak: a reader may be called `expert`.
+        """
+        harmless = {words for line in expected.splitlines() for words in self._found(line)}
+        for number, line in enumerate(text.splitlines(), start=1):
+            leaks = [f"{self._kinds[words]} ({' '.join(words)})" for words in self._found(line) - harmless]
+            leaks += [f"a local path ({path})" for path in _PATH.findall(line) if not path.startswith("/path/to/")]
+            leaks += ["a token"] * bool(_TOKEN.search(line))
+            if leaks:
+                problems.add(f"{file}, line {number} holds {', '.join(sorted(leaks))}. Remove it.", "private lines")
+
+    def _found(self, line: str) -> set[tuple[str, ...]]:
+        words = _words(re.sub(r"\d*\.\d+(?![\w.])", " ", unquote(line)))  # The digits of 0.12345 are nobody's id.
+        lengths = range(1, 13)
+        return {words[i : i + n] for n in lengths for i in range(len(words) - n + 1)} & self._kinds.keys()

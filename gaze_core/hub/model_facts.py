@@ -1,0 +1,92 @@
+"""What a model folder says about its run, without what is private."""
+
+import json
+import math
+import re
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import yaml
+from huggingface_hub import try_to_load_from_cache
+from huggingface_hub.errors import HFValidationError
+
+from gaze_core.errors import GazeError
+from gaze_core.hub.leaks import without_paths_and_tokens
+from gaze_core.hub.seal import CARD
+
+# Text is where names and paths hide, so a recipe's text goes up only under these keys. Numbers and switches all do.
+_TEXT_SETTINGS = frozenset(
+    {"method", "gaze", "positive_label", "optim", "lr_scheduler_type", "metric_for_best_model"}
+    | {"eval_strategy", "save_strategy", "logging_strategy"}
+)
+_LOCAL_SETTINGS = re.compile(r"(hub|trackio|push_to_hub).*|.*_(dir|path)|public|data|run_name|project|resume_from.*")
+
+
+@dataclass(frozen=True)
+class ModelFacts:
+    """The parts of a model folder that a card or an upload may show. Only config.json has to exist."""
+
+    config: dict[str, Any]
+    recipe: dict[str, Any]
+    results: dict[str, float]
+    base_model: str | None
+    card_metadata: dict[str, Any]
+    """The header of the card that the folder holds now."""
+
+    @classmethod
+    def read(cls, folder: Path) -> "ModelFacts":
+        if not (folder / "config.json").is_file():
+            raise GazeError(f"{folder} has no config.json. Name the folder that a training wrote.")
+        config, recipe = read_settings(folder / "config.json"), read_settings(folder / "recipe.yaml")
+        metadata = _card_metadata(folder / CARD)
+        start = recipe.get("model_name_or_path") or config.get("_name_or_path") or metadata.get("base_model")
+        base_model = start if isinstance(start, str) and _is_on_hub(start, metadata) else None
+        shown = {key: value for key, value in recipe.items() if _is_shareable(key, value)}
+        results = read_settings(folder / "all_results.json")
+        return cls(
+            config=without_paths_and_tokens(config),
+            recipe=without_paths_and_tokens(shown)
+            | ({"model_name_or_path": base_model} if base_model and recipe else {}),
+            results={k: v for k, v in results.items() if isinstance(v, int | float) and math.isfinite(v)},
+            base_model=base_model,
+            card_metadata=metadata,
+        )
+
+
+def read_settings(path: Path) -> dict[str, Any]:
+    """The mapping in a JSON or YAML file, empty if there is no such file."""
+    if not path.is_file():
+        return {}
+    try:
+        settings = (json.loads if path.suffix == ".json" else yaml.safe_load)(path.read_bytes()) or {}
+    except (ValueError, yaml.YAMLError) as error:
+        raise GazeError(f"{path} is damaged ({error}). Restore it, or train again.") from error
+    if not isinstance(settings, dict):
+        raise GazeError(f"{path} does not hold names with their values. Restore it, or train again.")
+    return settings
+
+
+def _is_shareable(key: str, value: object) -> bool:
+    if _LOCAL_SETTINGS.fullmatch(str(key)):
+        return False
+    parts = value if isinstance(value, list) else [value]
+    return key in _TEXT_SETTINGS or all(part is None or isinstance(part, int | float) for part in parts)
+
+
+def _card_metadata(path: Path) -> dict[str, Any]:
+    header = re.match(rb"\s*---\s(.*?)\n---", path.read_bytes(), re.DOTALL) if path.is_file() else None
+    try:
+        metadata = yaml.safe_load(header[1]) if header else None
+    except yaml.YAMLError:
+        return {}
+    return metadata if isinstance(metadata, dict) else {}
+
+
+def _is_on_hub(name: str, card_metadata: dict[str, Any]) -> bool:
+    """`runs/first` looks like a repository too, so a name counts only if it was downloaded, here or for this card."""
+    try:
+        downloaded = isinstance(try_to_load_from_cache(name, "config.json"), str)
+    except HFValidationError:
+        return False
+    return not Path(name).exists() and (downloaded or name == card_metadata.get("base_model"))
