@@ -12,7 +12,7 @@ from torch.nn import functional as F
 
 
 def cut_patches(images: Tensor, cells: Tensor | None, size: int) -> Tensor:
-    """The patches at `cells`: (patches, 2) for all images, (batch, patches, 2) for each, or `None` for the whole grid."""
+    """The patches at `cells`: (patches, 2) for all images, (batch, patches, 2) for each, or `None` for every cell."""
     grid = images.unflatten(3, (-1, size)).unflatten(2, (-1, size)).permute(0, 2, 4, 1, 3, 5)
     if cells is None:
         return grid.flatten(1, 2)

@@ -37,7 +37,7 @@ def saved(tmp_path_factory, picture):
     found = []
     for scanpath in ([[0, 0], [3, 5], [1, 2], [3, 5]], None):
         torch.manual_seed(0)
-        sizes = dict(image_size=(16, 24), patch_size=4, hidden_size=16, head_dim=4, intermediate_size=8)
+        sizes = {"image_size": (16, 24), "patch_size": 4, "hidden_size": 16, "head_dim": 4, "intermediate_size": 8}
         config = FOIViTConfig(scanpath=scanpath, id2label={0: "healthy", 1: "glaucoma"}, **sizes)
         model, processor = FOIViTForImageClassification(config).eval(), image_processor(config)
         folder = tmp_path_factory.mktemp("modèle sauvé")

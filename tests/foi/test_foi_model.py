@@ -9,8 +9,15 @@ from foi_vit import FOIViTConfig, FOIViTForImageClassification, image_processor,
 from foi_vit.layers import Dropout
 
 SCANPATH = [[0, 0], [3, 5], [1, 2], [3, 5], [2, 0]]
-TINY = dict(image_size=(16, 24), patch_size=4, hidden_size=16, num_attention_heads=2, head_dim=8, intermediate_size=24)
-STILL = dict(hidden_dropout_prob=0, embedding_dropout_prob=0)
+TINY = {
+    "image_size": (16, 24),
+    "patch_size": 4,
+    "hidden_size": 16,
+    "num_attention_heads": 2,
+    "head_dim": 8,
+    "intermediate_size": 24,
+}
+STILL = {"hidden_dropout_prob": 0, "embedding_dropout_prob": 0}
 both_models = pytest.mark.parametrize("scanpath", [SCANPATH, None], ids=["foi", "control"])
 
 
