@@ -98,13 +98,16 @@ class Repository:
                 f"'{self.repo_id}' is not a repository's name. Write OWNER/NAME, in letters, digits, '-', '_' and '.'."
             ) from None
 
+    def require_token(self) -> None:
+        if not (self.token or hf.get_token()):
+            raise GazeError(
+                f"There is no token for the upload to {self.repo_id}. Run `hf auth login`, or set HF_TOKEN."
+            )
+
     def open(self) -> None:
         """Create the repository if it is new, and complete `repo_id` with its owner."""
         with explaining_failures(self.repo_id):
-            if not (self.token or hf.get_token()):
-                raise GazeError(
-                    f"There is no token for the upload to {self.repo_id}. Run `hf auth login`, or set HF_TOKEN."
-                )
+            self.require_token()
             if hf.get_session().timeout.read is None:  # The client would wait for ever on a dead connection.
                 hf.get_session().timeout = httpx.Timeout(SILENCE_LIMIT_S)
             api = self._api()

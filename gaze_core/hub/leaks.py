@@ -55,18 +55,22 @@ class PrivateNames:
         paths = [PurePosixPath(image_id) for image_id in image_ids]
         self.add("an image's name", [name for path in paths for name in (path.name, path.stem)])
 
-    def check(self, file: str, text: str, problems: Problems, expected: str = "") -> None:
-        """Note each line of `text` that holds something private.
+    def allow(self, text: str) -> None:
+        """Forget the names that stand in `text`, which goes up whatever the data: an image may be called `left.png`."""
+        for line in text.splitlines():
+            for words in self._found(line):
+                del self._kinds[words]
 
-        What also stands in `expected`, the text that we would have written, is no leak: a reader may be called `expert`.
-        """
-        harmless = {words for line in expected.splitlines() for words in self._found(line)}
-        for number, line in enumerate(text.splitlines(), start=1):
-            leaks = [f"{self._kinds[words]} ({' '.join(words)})" for words in self._found(line) - harmless]
+    def check(self, where: str, text: str, problems: Problems) -> None:
+        """Note each line of `text` that holds something private."""
+        lines = text.splitlines()
+        for number, line in enumerate(lines, start=1):
+            leaks = [f"{self._kinds[words]} ({' '.join(words)})" for words in self._found(line)]
             leaks += [f"a local path ({path})" for path in _PATH.findall(line) if not path.startswith("/path/to/")]
             leaks += ["a token"] * bool(_TOKEN.search(line))
             if leaks:
-                problems.add(f"{file}, line {number} holds {', '.join(sorted(leaks))}. Remove it.", "private lines")
+                place = f"{where}, line {number}" if len(lines) > 1 else where
+                problems.add(f"{place} holds {', '.join(sorted(leaks))}. Remove it.", "private lines")
 
     def _found(self, line: str) -> set[tuple[str, ...]]:
         words = _words(re.sub(r"\d*\.\d+(?![\w.])", " ", unquote(line)))  # The digits of 0.12345 are nobody's id.
