@@ -110,6 +110,7 @@ class ImageCache:
         for top in range(0, image.height, 256):  # In strips, since a copy of the whole would double the memory.
             digest.update(image.crop((0, top, image.width, min(top + 256, image.height))).tobytes())
         facts = Facts(image.size, digest.hexdigest()[:32])
+        cache_folder("images")  # The user may have cleared the cache since this run began.
         for size in sizes:
             with replacing(self._array(stem, size)) as partial:
                 np.save(partial, resize(image, size))

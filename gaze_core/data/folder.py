@@ -3,6 +3,7 @@
 import logging
 import re
 from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import pandas as pd
@@ -51,6 +52,41 @@ def read_folder(data: str | Path, sizes: Sequence[Size] = (), training: bool = T
 
 def inspect_folder(folder: Path, sizes: Sequence[Size] = (), training: bool = True) -> tuple[Cohort, Problems]:
     """What is usable in a data folder, and what `read_folder` would refuse it for."""
+    tables = read_tables(folder)
+    return tables.open_images(sizes, training), tables.problems
+
+
+@dataclass(frozen=True, eq=False)
+class Tables:
+    """What a folder's tables say, before any image is opened. `cohort` has a case for each row of `labels`."""
+
+    cohort: Cohort
+    labels: pd.DataFrame
+    unlabelled: tuple[str, ...]
+    problems: Problems
+
+    def open_images(self, sizes: Sequence[Size] = (), training: bool = True) -> Cohort:
+        """The cases whose image opens, with its size and digest. What is wrong is added to `problems`."""
+        cohort, table = self.cohort, self.labels
+        prepared = ImageCache(cohort.regions).prepare([case.path for case in cohort.cases], sizes)
+        cases = {}
+        for row, case, facts in zip(table.index, cohort.cases, prepared, strict=True):
+            if isinstance(facts, GazeError):
+                self.problems.add(f"{place(table, row)}: {facts}", "unreadable images")
+            else:
+                cases[row] = replace(case, digest=facts.digest, size=facts.size)
+        if training:
+            if len(cohort.classes) == 1:
+                only = cohort.classes[0]
+                self.problems.add(
+                    f"{table.attrs['file']}: every label is '{only}'. Training needs two or more classes."
+                )
+            _check_sides(table, cases, self.problems)
+        return replace(cohort, cases=tuple(cases.values()))
+
+
+def read_tables(folder: Path) -> Tables:
+    """The tables of a data folder, joined."""
     labels, images = find_table(folder, "labels"), _images_folder(folder)
     if labels is None or images is None:
         absent = "labels.csv or labels.xlsx" if labels is None else "folder images/"
@@ -63,23 +99,15 @@ def inspect_folder(folder: Path, sizes: Sequence[Size] = (), training: bool = Tr
         with problems.collecting():
             regions = read_regions(path, problems)
     readings = read_readings(folder, index, classes, problems)
-    if unlabelled := len(index.paths.keys() - set(table["image"])):
-        log.info("%d files under images/ have no label in %s and are left out.", unlabelled, labels.name)
+    if unlabelled := sorted(index.paths.keys() - set(table["image"])):
+        log.info("%d files under images/ have no label in %s and are left out.", len(unlabelled), labels.name)
     numbers = {label_key(name): number for number, name in enumerate(classes)}
-    prepared = ImageCache(regions).prepare([index.paths[image] for image in table["image"]], sizes)
-    cases = {}
-    for (row, cells), facts in zip(table.to_dict("index").items(), prepared, strict=True):
-        if isinstance(facts, GazeError):
-            problems.add(f"{place(table, row)}: {facts}", "unreadable images")
-            continue
+    cases = []
+    for cells in table.to_dict("records"):
         image, label, patient = cells.pop("image"), numbers[label_key(cells.pop("label"))], cells.pop("patient")
-        own = tuple(readings.get(image, ()))
-        cases[row] = Case(image, index.paths[image], label, patient, own, cells, facts.digest, facts.size)
-    if training:
-        if len(classes) == 1:
-            problems.add(f"{labels.name}: every label is '{classes[0]}'. Training needs two or more classes.")
-        _check_sides(table, cases, problems)
-    return Cohort(tuple(cases.values()), classes, regions, (folder / "synthetic.json").exists()), problems
+        cases.append(Case(image, index.paths[image], label, patient, tuple(readings.get(image, ())), cells))
+    cohort = Cohort(tuple(cases), classes, regions, (folder / "synthetic.json").exists())
+    return Tables(cohort, table, tuple(unlabelled), problems)
 
 
 def _images_folder(folder: Path) -> Path | None:

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import pandas as pd
 
-from gaze_core.data.names import ImageIndex, text_key
-from gaze_core.data.tables import column_key, is_missing, place, read_table
+from gaze_core.data.labels import label_key
+from gaze_core.data.names import ImageIndex
+from gaze_core.data.tables import header_key, is_missing, place, read_table
 from gaze_core.errors import GazeError, Problems
 
 MAX_IMAGES = 200_000
@@ -19,7 +20,10 @@ _SPELLINGS = {
         "test": ("test", "testing"),
     },
 }
-_PATIENT_COLUMNS = ("patientid", "patientno", "patientnumber", "patients", "subject", "subjectid", "mrn", "pid")
+_PATIENT_COLUMNS = (
+    *("patientid", "patientno", "patientnr", "patientnumber", "patientcode", "patients", "patid", "ptid"),
+    *("subject", "subjectid", "mrn", "pid", "participant", "participantid", "patientname"),
+)
 
 log = logging.getLogger(__name__)
 
@@ -68,7 +72,7 @@ def standard_spelling(
 ) -> pd.Series:
     """A column with each cell replaced by the key of `spellings` that it means. Empty cells stay empty."""
     meaning = {spelling: word for word, others in spellings.items() for spelling in others}
-    words = table[column].map(lambda cell: meaning.get(text_key(cell))).mask(is_missing(table[column]), "")
+    words = table[column].map(lambda cell: meaning.get(label_key(cell))).mask(is_missing(table[column]), "")
     for row in table.index[words.isna()]:
         message = f"{place(table, row)}: {column} is '{table.at[row, column]}'. Write {' or '.join(spellings)}."
         problems.add(message, f"unknown values of {column}")
@@ -78,7 +82,7 @@ def standard_spelling(
 def _with_patients(table: pd.DataFrame, problems: Problems) -> pd.DataFrame:
     if "patient" not in table:
         # Passing over a column such as "Patient ID" would put one patient's two eyes on both sides of a split.
-        other = next((name for key in _PATIENT_COLUMNS for name in table if column_key(name) == key), None)
+        other = next((name for key in _PATIENT_COLUMNS for name in table if header_key(name) == key), None)
         if other:
             log.info("%s: the column '%s' is taken as the patient.", table.attrs["file"], other)
             table = table.rename(columns={other: "patient"})

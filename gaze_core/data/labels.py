@@ -17,8 +17,13 @@ _NEGATIVE = frozenset(
 
 
 def label_key(label: str) -> str:
-    """A label without case or spacing. A spreadsheet's `1.0` is `1`."""
-    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text_key(label))
+    """A label without case, spacing or a final full stop. A spreadsheet's `1.0` is `1`."""
+    return whole_number(text_key(label).removesuffix("."))
+
+
+def whole_number(text: str) -> str:
+    """`1` for a spreadsheet's `1.0`. Other text stays as it is."""
+    return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)
 
 
 def class_names(labels: Iterable[str]) -> tuple[str, ...]:

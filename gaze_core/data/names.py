@@ -13,16 +13,20 @@ from gaze_core.errors import GazeError
 
 def text_key(text: str) -> str:
     """Text without the differences that people do not mean: case, spacing and Unicode form."""
-    return " ".join(unicodedata.normalize("NFC", text).casefold().split())
+    return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
 def list_images(folder: Path) -> list[Path]:
     """The image files at any depth below `folder`, sorted, without hidden files and folders."""
     found = []
     for parent, folders, files in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".")]
+        folders[:] = [name for name in folders if not name.startswith(".") and not _leads_back(Path(parent, name))]
         found += [Path(parent, name) for name in files if not name.startswith(".")]
     return sorted(path for path in found if path.suffix.lower() in IMAGE_SUFFIXES)
+
+
+def _leads_back(folder: Path) -> bool:
+    return folder.is_symlink() and any(folder.samefile(above) for above in folder.absolute().parents)
 
 
 class ImageIndex:
@@ -33,8 +37,11 @@ class ImageIndex:
         self.paths = {path.relative_to(folder).as_posix(): path for path in list_images(folder)}
         self._whole: dict[str, list[str]] = defaultdict(list)
         self._endings: dict[str, list[str]] = defaultdict(list)
+        self._numbered: dict[str, list[str]] = defaultdict(list)
         for image_id in self.paths:
             path = PurePosixPath(text_key(image_id))
+            if path.stem.isdecimal():
+                self._numbered[path.stem.lstrip("0")].append(image_id)
             self._whole[str(path)].append(image_id)
             for parts in (path.parts, path.with_suffix("").parts):
                 for start in range(len(parts)):
@@ -48,6 +55,8 @@ class ImageIndex:
         path = PurePosixPath(text_key(name).replace("\\", "/"))
         if found := self._whole.get(str(path)) or self._endings.get(str(path)):
             return found
+        if number := re.fullmatch(r"([1-9]\d*|0)(?:\.0+)?", name):  # A spreadsheet has turned 007 into a number.
+            return self._numbered.get(number[1].lstrip("0"), [])
         for start in range(1, len(path.parts)):
             if found := self._whole.get("/".join(path.parts[start:])):
                 return found

@@ -3,7 +3,7 @@
 import csv
 import io
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import islice
 from pathlib import Path
 
@@ -18,13 +18,22 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls")
 MAX_TABLE_BYTES = 512 * 2**20
 MISSING = frozenset({"", ".", "-", "?", "n/a", "#n/a", "na", "nan", "null"})
 _HEADER_SEARCH_ROWS = 100
+_BLOCK_ROWS = 20_000
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_END_OF_TEXT = "\uffff"
+# Terminal colours, NUL padding, soft hyphens and zero-width marks come with pasted text, and nobody can see them.
+_UNSEEN = "\x1b\\[[0-9;]*m|[\x00\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
 _FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?![+-]?[\d.]+$)")
 
 
 def column_key(name: str) -> str:
     """A column's name without case, spaces or underscores."""
     return re.sub(r"[\s_\ufeff]+", "", name).casefold()
+
+
+def header_key(name: str) -> str:
+    """`column_key` without punctuation as well, so that `Duration (ms)` is `duration_ms`."""
+    return re.sub(r"[-.:#*()\[\]]+", "", column_key(re.sub(_UNSEEN, "", name)))
 
 
 def find_table(folder: Path, stem: str) -> Path | None:
@@ -58,19 +67,19 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     """
     if path.stat().st_size > MAX_TABLE_BYTES:
         raise GazeError(f"{path} is larger than {MAX_TABLE_BYTES >> 20} MB, the limit for a table.")
-    wanted = {column_key(name) for name in required}
+    wanted = {header_key(name) for name in required}
     nearest: list[str] = []
     try:
         for rows in _ways_to_read(path):
             for number, cells in enumerate(islice(rows, _HEADER_SEARCH_ROWS), start=1):
-                found = wanted & {column_key(cell) for cell in cells}
+                found = wanted & {header_key(cell) for cell in cells}
                 if found == wanted:
                     return _frame(path, cells, rows, number, [*required, *optional])
-                if (len(found), len(cells)) > (len(wanted & set(map(column_key, nearest))), len(nearest)):
+                if (len(found), len(cells)) > (len(wanted & set(map(header_key, nearest))), len(nearest)):
                     nearest = cells
     except (csv.Error, CalamineError) as error:
         raise GazeError(f"{path} cannot be read as a table ({error}). Save it again as CSV or xlsx.") from error
-    absent = [name for name in required if column_key(name) not in map(column_key, nearest)]
+    absent = [name for name in required if header_key(name) not in map(header_key, nearest)]
     raise GazeError(f"{path} has no column {', '.join(map(repr, absent))}. Its header needs {', '.join(required)}.")
 
 
@@ -84,7 +93,7 @@ def _ways_to_read(path: Path) -> Iterator[Iterator[list[str]]]:
                 rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
                 yield ([_cell_text(cell) for cell in row] for row in rows)
             return
-    text = path.read_text(encoding=text_encoding(path))
+    text = path.read_text(encoding=text_encoding(path)) + f"\n{_END_OF_TEXT}"
     for separator in ",;\t|":
         yield csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
 
@@ -93,15 +102,32 @@ def _cell_text(cell: object) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
-def _frame(path: Path, header: list[str], rows: Iterable[list[str]], header_row: int, known: list[str]) -> pd.DataFrame:
-    spelling = {column_key(name): name for name in known}
-    names = [spelling.get(column_key(cell), cell.strip()) for cell in header]
+def _cells(path: Path, rows: Iterator[list[str]], header_row: int) -> pd.DataFrame:
+    """The rows, packed a block at a time: as Python strings they would take ten times the file's size."""
+    blocks, count = [pd.DataFrame(dtype="str")], header_row
+    while block := list(islice(rows, _BLOCK_ROWS)):
+        count += len(block)
+        if block[-1] == [_END_OF_TEXT]:
+            block.pop()
+        elif block[-1] and block[-1][-1].endswith(_END_OF_TEXT):
+            raise GazeError(f"{path}, row {count}: a quotation mark opens and never closes. Remove or close it.")
+        blocks.append(pd.DataFrame(block, dtype="str"))
+    return pd.concat(blocks, ignore_index=True)
+
+
+def _frame(path: Path, header: list[str], rows: Iterator[list[str]], header_row: int, known: list[str]) -> pd.DataFrame:
+    spelling = {header_key(name): name for name in known}
+    names = [spelling.get(header_key(cell), cell.strip()) for cell in header]
     if twice := next((name for name in known if names.count(name) > 1), None):
         raise GazeError(f"{path}, row {header_row}: the column '{twice}' stands twice. Keep one.")
-    table = pd.DataFrame(list(rows), dtype="str")
+    table = _cells(path, rows, header_row)
     table = table.reindex(columns=range(max(len(names), table.shape[1]))).astype("str").fillna("")
     # An apostrophe before a formula's first character is `spreadsheet_text`'s guard, and no part of the text.
-    table = table.apply(lambda column: column.str.strip().str.replace(r"^'([=+\-@])", r"\1", regex=True))
+    table = table.apply(
+        lambda column: (
+            column.str.replace(_UNSEEN, "", regex=True).str.strip().str.replace(r"^'([=+\-@])", r"\1", regex=True)
+        )
+    )
     table = table.set_axis(table.index + header_row + 1)
     overflow = table.iloc[:, len(names) :].ne("").any(axis=1)
     if overflow.any():
@@ -137,6 +163,9 @@ def to_numbers(table: pd.DataFrame, columns: Sequence[str], problems: Problems) 
     """
     cells = table.reindex(columns=list(columns), fill_value="").astype("str")
     cells = cells.apply(lambda column: column.str.replace("[ \u00a0\u202f'’]", "", regex=True).str.replace("−", "-"))
+    for name in columns:
+        if name.endswith("_ms"):
+            cells[name] = cells[name].str.replace(r"(\d)ms$", r"\1", regex=True)
     everything = pd.concat([cells[name] for name in columns])
     plain = everything[~everything.str.fullmatch(r"[+-]?[1-9]\d{0,2}(?:[.,]\d{3})+")]
     commas, points = (plain.str.contains(rf"{mark}\d+(?:[eE][+-]?\d+)?$").any() for mark in (",", r"\."))
@@ -152,7 +181,7 @@ def to_numbers(table: pd.DataFrame, columns: Sequence[str], problems: Problems) 
             cure = "could hold a decimal or a thousands mark" if unclear[row] else "is not a number"
             message = f"{place(table, row)}: {name} '{table.at[row, name]}' {cure}. Write it like 1250.5."
             problems.add(message, f"unreadable numbers in {table.attrs['file']}")
-    return pd.DataFrame(numbers, index=table.index)
+    return pd.DataFrame(numbers, index=table.index).replace([float("inf"), float("-inf")], float("nan"))
 
 
 def spreadsheet_text(table: pd.DataFrame) -> str:
