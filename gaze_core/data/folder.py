@@ -19,6 +19,8 @@ from gaze_core.data.regions import Region
 from gaze_core.data.tables import find_table, place
 from gaze_core.errors import GazeError, Problems
 
+TABLES = ("labels", "fixations", "readers", "readings", "regions")
+
 log = logging.getLogger(__name__)
 
 

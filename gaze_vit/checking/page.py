@@ -1,0 +1,67 @@
+"""A check's result as one page."""
+
+import os
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING
+
+from gaze_core.errors import GazeError
+from gaze_vit.checking import counts, findings, gallery
+from gaze_vit.pages import write_page
+
+if TYPE_CHECKING:
+    from gaze_vit.checking.checkup import Checkup
+
+_TITLE = "Data check"
+_MAX_ROWS, _MAX_PICTURED_COPIES = 500, 40
+
+
+def claim_page(output_dir: Path) -> Path:
+    """Where the page will go. An earlier check's page is removed now, so that a failed run leaves no stale one."""
+    page = output_dir / "report.html"
+    nearest = next(path for path in (output_dir, *output_dir.absolute().parents) if path.exists())
+    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
+        raise GazeError(f"Cannot write into {nearest}. Name another folder with --output_dir.")
+    if page.exists():
+        with page.open("rb") as file:
+            if f"<title>{_TITLE}: ".encode() not in file.read(2048):
+                raise GazeError(f"{page} was not written by a check. Name another folder with --output_dir.")
+        page.unlink()
+    return page
+
+
+def write_report(checkup: "Checkup", name: str, shown: Sequence[str]) -> None:
+    """Write `checkup.report`, with scanpaths over the images whose ids are `shown`."""
+    cohort, alignment = checkup.cohort, checkup.alignment
+    agreement = defaultdict(list)
+    for reading, value in alignment.cc.items():
+        agreement[reading.reader].append(value)
+    flagged = [(case, reading) for case in cohort.cases for reading in case.readings if reading in alignment.readings]
+    write_page(
+        checkup.report,
+        Path(__file__).with_name("report.html"),
+        title=f"{_TITLE}: {name}",
+        holds_images=True,
+        holds_ids=True,
+        synthetic=cohort.synthetic,
+        checkup=checkup,
+        cohort=cohort,
+        alignment=alignment,
+        verdict=findings.verdict(checkup.findings),
+        totals=counts.totals(cohort.cases),
+        classes=counts.by_class(cohort),
+        patients=counts.by_patient(cohort) if counts.names_patients(cohort) else [],
+        readers=counts.by_reader(cohort),
+        reader_cc={reader: fmean(values) for reader, values in agreement.items()},
+        flagged=flagged,
+        cards=list(gallery.cards(cohort, shown, alignment)),
+        reader_cards=list(gallery.reader_cards(cohort, alignment)),
+        copy_pictures=[
+            [gallery.small_picture(cohort, case) for case in (copies.cases[0], copies.cases[-1])]
+            for copies in checkup.copies[:_MAX_PICTURED_COPIES]
+        ],
+        max_rows=_MAX_ROWS,
+        max_drawn=gallery.MAX_DRAWN_FIXATIONS,
+    )
