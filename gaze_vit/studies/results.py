@@ -1,0 +1,166 @@
+"""A finished study, and its tables: a row a recipe, a row a fit, and a row a prediction."""
+
+import itertools
+import warnings
+from collections import Counter
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pandas as pd
+
+from gaze_core.data.cohort import Cohort
+from gaze_core.training.scores import interval, patient_weights, weighted_scores
+from gaze_vit.studies.protocol import Arm, Fits, Fold, Job, Scored, choice_text
+
+DRAWS = 2000
+SCORE_NAMES = {
+    "f1": "F1",
+    "precision": "precision",
+    "recall": "recall",
+    "specificity": "specificity",
+    "auroc": "AUROC",
+    "average_precision": "average precision",
+    "sensitivity_at_95_specificity": "sensitivity at 95% specificity",
+    "brier": "Brier score",
+    "accuracy": "accuracy",
+}
+GAZE_AGREEMENT = ("gaze_cc", "class_token_gaze_cc")
+
+
+@dataclass(frozen=True)
+class Results:
+    """What a study found. `endpoint` is the one score that its verdict rests on."""
+
+    cohort: Cohort
+    positive: int | None
+    arms: Sequence[Arm]
+    folds: Sequence[Fold]
+    fits: Fits
+    protocol: str = "nested"
+    endpoint: str = "auroc"
+    seed: int = 0
+
+    @property
+    def folds_a_repeat(self) -> int:
+        return self.folds[-1].number + 1
+
+    @property
+    def repeats(self) -> int:
+        return self.folds[-1].repeat + 1
+
+    @property
+    def models(self) -> list[Arm]:
+        """The arms that have scores, without the majority class and the rows for single candidates."""
+        return [arm for arm in self.arms if arm.candidates[0].recipe and not arm.variant and self.fits.chosen[arm.name]]
+
+    @property
+    def failures(self) -> list[tuple[Job, str]]:
+        return [(job, outcome.error) for job, outcome in self.fits.outcomes.items() if outcome.error]
+
+    def tested(self, name: str) -> dict[Fold, Scored]:
+        """An arm's test predictions in each fold that it finished."""
+        return {fold: self.fits.outcomes[job].test for fold, job in self.fits.chosen[name].items()}
+
+    def pooled(self, name: str) -> list[Scored]:
+        """An arm's test predictions, with each repeat's folds joined."""
+        by_repeat: dict[int, list[Scored]] = {}
+        for fold, part in self.tested(name).items():
+            by_repeat.setdefault(fold.repeat, []).append(part)
+        return [
+            Scored(np.concatenate([p.at for p in parts]), np.concatenate([p.probabilities for p in parts]))
+            for parts in by_repeat.values()
+        ]
+
+    @cached_property
+    def _job_scores(self) -> dict[Job, dict[str, float]]:
+        return {
+            job: self.fits.outcomes[job].test.scores(self.cohort.labels, self.positive)
+            for chosen in self.fits.chosen.values()
+            for job in chosen.values()
+        }
+
+    def by_fold(self, name: str, score: str) -> np.ndarray:
+        """One score of an arm in each fold where it is defined."""
+        values = np.array([self._job_scores[job][score] for job in self.fits.chosen[name].values()])
+        return values[~np.isnan(values)]
+
+    def estimates(self, parts: Collection[Scored]) -> dict[str, float]:
+        """Each score's mean over `parts`, with its interval as `_low` and `_high`.
+
+        One resample of the patients weighs every part, so that repeats do not pass for more patients.
+        """
+        if not parts:
+            return {f"{name}{end}": np.nan for name in SCORE_NAMES for end in ("", "_low", "_high")}
+        labels, found, chunks = self.cohort.labels, {}, []
+        as_observed = [np.ones((1, len(labels)))]
+        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+            for weights in itertools.chain(as_observed, patient_weights(self.cohort.groups, DRAWS, self.seed)):
+                each = [weighted_scores(labels[p.at], p.probabilities, self.positive, weights[:, p.at]) for p in parts]
+                chunks.append([np.nanmean([part[name] for part in each], axis=0) for name in SCORE_NAMES])
+        for name, means in zip(SCORE_NAMES, np.hstack(chunks), strict=True):
+            found[name] = float(means[0])
+            found[f"{name}_low"], found[f"{name}_high"] = interval(means[1:])
+        return found
+
+    @cached_property
+    def summary(self) -> pd.DataFrame:
+        """A row a recipe."""
+        rows = []
+        for arm in self.arms:
+            jobs = list(self.fits.chosen[arm.name].values())
+            facts = pd.DataFrame([self.fits.outcomes[job].facts for job in jobs])
+            facts = facts.reindex(columns=["parameters", "resolution", "seconds", *GAZE_AGREEMENT])
+            picks = Counter(choice_text(job.candidate.choice) for job in jobs if len(arm.candidates) > 1)
+            rows.append(
+                {
+                    "recipe": arm.name,
+                    **self.estimates(self.tested(arm.name).values()),
+                    **{name: facts[name].astype(float).mean() for name in GAZE_AGREEMENT},
+                    "parameters": facts["parameters"].max(),
+                    "resolution": next(iter(facts["resolution"].dropna()), ""),
+                    "seconds_per_fit": facts["seconds"].mean(),
+                    "folds": len(jobs),
+                    "chosen": "; ".join(f"{text} ({count})" for text, count in picks.most_common()),
+                    "needs_gaze_to_predict": arm.needs_gaze,
+                    "positive_label": "" if self.positive is None else self.cohort.classes[self.positive],
+                    "protocol": self.protocol,
+                    "synthetic": self.cohort.synthetic,
+                }
+            )
+        return pd.DataFrame(rows).astype({"parameters": "Int64"})
+
+    def fit_table(self) -> pd.DataFrame:
+        """A row a fit. Only a chosen fit shows test scores, so that the others cannot be picked from afterwards."""
+        order = {arm: i for i, arm in enumerate(self.arms)}
+        rows = [
+            {
+                "recipe": job.arm.name,
+                "repeat": job.fold.repeat,
+                "fold": job.fold.number,
+                "candidate": choice_text(job.candidate.choice),
+                "chosen": job in self._job_scores,
+                **{name: self._job_scores.get(job, {}).get(name) for name in SCORE_NAMES},
+                "validation_loss": None if outcome.error else outcome.validation.loss(self.cohort.labels),
+                "test_images": len(outcome.test.at),
+                **{name: outcome.facts.get(name) for name in ("epoch", "seconds", "step_seconds")},
+                "seed": job.fold.seed,
+                **{name: outcome.facts.get(name) for name in ("key", "weights")},
+                "error": outcome.error,
+            }
+            for job, outcome in sorted(self.fits.outcomes.items(), key=lambda item: order[item[0].arm])
+        ]
+        return pd.DataFrame(rows)
+
+    def predictions(self) -> pd.DataFrame:
+        """A row for each image each time that it was tested."""
+        cases, classes = self.cohort.cases, self.cohort.classes
+        rows = [
+            (arm.name, fold.repeat, fold.number, cases[i].image_id, cases[i].patient, classes[cases[i].label], *p)
+            for arm in self.arms
+            for fold, part in self.tested(arm.name).items()
+            for i, p in zip(part.at, part.probabilities.tolist(), strict=True)
+        ]
+        names = ["recipe", "repeat", "fold", "image", "patient", "label", *(f"p_{name}" for name in classes)]
+        return pd.DataFrame(rows, columns=names)
