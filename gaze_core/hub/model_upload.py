@@ -7,12 +7,12 @@ from pathlib import Path
 import yaml
 from safetensors import SafetensorError, safe_open
 
-from gaze_core.data.tables import read_table
-from gaze_core.errors import GazeError, Problems
+from gaze_core.errors import GazeError
 from gaze_core.hub.cards import model_card
 from gaze_core.hub.client import Upload
-from gaze_core.hub.leaks import PrivateNames, without_paths_and_tokens
+from gaze_core.hub.leaks import without_paths_and_tokens
 from gaze_core.hub.model_facts import ModelFacts, read_settings
+from gaze_core.hub.model_leaks import refuse_leaks
 from gaze_core.hub.rendering import UNNAMED_REPO
 from gaze_core.hub.seal import CARD, is_edited
 
@@ -38,7 +38,7 @@ def model_upload(folder: Path, repo_id: str) -> Upload:
     if facts.recipe:
         texts[RECIPE] = yaml.safe_dump(facts.recipe, sort_keys=False, allow_unicode=True).encode()
     code = _model_code(folder, [facts.config, processor])
-    _refuse_leaks(folder, texts, code)
+    refuse_leaks(folder, repo_id, facts, processor, texts, code)
     return Upload("model", {**texts, **code, **_weights(folder)}, _SUPERSEDED)
 
 
@@ -81,14 +81,3 @@ def _model_code(folder: Path, configs: list[dict]) -> dict[str, bytes]:
             code[path.name] = path.read_bytes()
             waiting += re.findall(r"^\s*from \.(\w+) import", code[path.name].decode(), re.MULTILINE)
     return code
-
-
-def _refuse_leaks(folder: Path, texts: dict[str, bytes], code: dict[str, bytes]) -> None:
-    names, problems = PrivateNames(), Problems()
-    if (folder / "split.csv").is_file():
-        split = read_table(folder / "split.csv", ["image"], ["patient"])
-        names.add_images(split["image"])
-        names.add("a patient id", split.get("patient", []))
-    for file, content in (texts | code).items():
-        names.check(file, content.decode(errors="replace"), problems)
-    problems.raise_if_any(f"Nothing was sent, because {folder}")

@@ -8,15 +8,14 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.data.cohort import Case, Reading
-from gaze_core.data.labels import label_key
 from gaze_core.data.names import text_key
 from gaze_core.data.tables import place, read_table, write_table
 from gaze_core.errors import GazeError
 
 KEY_FILE = "hub_key.csv"
 _COLUMNS = ["kind", "original", "replacement"]
-# Two spellings get one replacement exactly where a data folder takes them as one.
-_SAME = {"image": str, "patient": text_key, "reader": text_key, "trial": label_key}
+# Spellings that a split takes as one patient must get one replacement.
+_SAME = {"image": str, "patient": text_key, "reader": text_key, "trial": text_key}
 _LONGEST_LATENCY_MS = 3_600_000
 
 
