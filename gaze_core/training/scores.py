@@ -1,8 +1,12 @@
 """Classification scores, and their intervals from a bootstrap over patients."""
 
 import warnings
+from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
+
+from gaze_core.data.labels import positive_index
 
 SCORES = (
     "accuracy",
@@ -16,6 +20,13 @@ SCORES = (
     "brier",
 )
 _CELLS_AT_ONCE = 2_000_000
+
+
+def positive_class(config: Any, positive_label: str | None = None) -> int | None:
+    """The index of a model's positive class, or None if it has more than two."""
+    classes = [config.id2label[number] for number in range(config.num_labels)]
+    named = positive_label or getattr(config, "positive_label", None)
+    return 1 if named is None and classes == ["LABEL_0", "LABEL_1"] else positive_index(classes, named)
 
 
 def scores(labels: np.ndarray, probabilities: np.ndarray, positive: int | None) -> dict[str, float]:
@@ -37,15 +48,19 @@ def bootstrap(
     seed: int = 0,
 ) -> dict[str, np.ndarray]:
     """Each score on `draws` resamples of the patients, whom `groups` numbers. Equal seeds draw equal patients."""
+    chunks = [weighted_scores(labels, probabilities, positive, one) for one in patient_weights(groups, draws, seed)]
+    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in SCORES}
+
+
+def patient_weights(groups: np.ndarray, draws: int, seed: int) -> Iterator[np.ndarray]:
+    """How often each image stands in each of `draws` resamples of the patients, in chunks of (some draws, n)."""
     patients = np.unique(groups, return_inverse=True)[1]
     count = patients.max() + 1
     random = np.random.default_rng(seed)
-    step = max(1, _CELLS_AT_ONCE // len(labels))
-    chunks = []
+    step = max(1, _CELLS_AT_ONCE // len(groups))
     for start in range(0, draws, step):
         times_drawn = random.multinomial(count, np.full(count, 1 / count), size=min(step, draws - start))
-        chunks.append(weighted_scores(labels, probabilities, positive, times_drawn[:, patients].astype(float)))
-    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in SCORES}
+        yield times_drawn[:, patients].astype(float)
 
 
 def interval(draws: np.ndarray) -> tuple[float, float]:
