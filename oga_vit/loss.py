@@ -32,3 +32,9 @@ def alignment_loss(attention_map: Tensor, heatmap: Tensor, images_with_gaze: Ten
 def oga_loss(label_loss: Tensor, alignment: Tensor, alpha: float) -> Tensor:
     """Equation 1."""
     return (1 - alpha) * label_loss + alpha * alignment
+
+
+def correlation(attention_map: Tensor, heatmap: Tensor) -> Tensor:
+    """Pearson's r for each row of two (batch, patches). It is 0 where either is flat, as without gaze."""
+    first, second = (cells - cells.mean(-1, keepdim=True) for cells in (attention_map, heatmap))
+    return torch.cosine_similarity(first, second, dim=-1)
