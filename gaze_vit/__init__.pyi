@@ -1,3 +1,4 @@
+from .checking import check as check
 from .evaluation import evaluate as evaluate
 from .explanation import explain as explain
 from .prediction import predict as predict

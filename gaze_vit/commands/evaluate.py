@@ -1,0 +1,22 @@
+"""Score a saved model on other labelled data."""
+
+import argparse
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a model's folder, or its id on the Hub")
+    parser.add_argument("--data", metavar="DIR", required=True, help="a data folder, or a data set's id on the Hub")
+    parser.add_argument(
+        "--include_seen", action="store_true", help="also score the images and patient ids that training saw"
+    )
+
+
+def run(args: argparse.Namespace) -> None:
+    from gaze_core.data.folder import locate
+
+    folder = locate(args.data)
+
+    from gaze_vit.evaluation import evaluate
+    from gaze_vit.scoring import summary
+
+    print(summary(evaluate(args.model, folder, args.include_seen)))

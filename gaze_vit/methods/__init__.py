@@ -1,0 +1,1 @@
+"""One module a method: how a recipe's settings become a model and its trainer."""

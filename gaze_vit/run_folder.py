@@ -1,0 +1,85 @@
+"""The files that a training leaves beside its model, and the rule that no run overwrites another."""
+
+import json
+import math
+from collections.abc import Mapping
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import pandas as pd
+import yaml
+
+from gaze_core.data.cohort import Cohort
+from gaze_core.data.splits import PARTS, Split
+from gaze_core.data.tables import read_table, write_table
+from gaze_core.errors import GazeError
+from gaze_core.files import replacing
+
+if TYPE_CHECKING:
+    from gaze_vit.recipe import Recipe
+
+RECIPE, SPLIT, RESULTS, PREDICTIONS = "recipe.yaml", "split.csv", "all_results.json", "test_predictions.csv"
+LAST = ("last", "true", "True")
+"""Values of --resume_from_checkpoint that mean the output folder's latest checkpoint."""
+
+_MAY_CHANGE_ON_RESUME = ("num_train_epochs", "max_steps", "logging_", "dataloader_", "disable_tqdm", "report_to")
+
+
+def require_unused(folder: Path, resume: object = None) -> None:
+    """Refuse an output folder that holds anything, unless it holds the run that is being resumed."""
+    if folder.exists() and not folder.is_dir():
+        raise GazeError(f"--output_dir {folder} is a file. Name a new or empty folder.")
+    if not folder.exists() or not any(folder.iterdir()):
+        return
+    is_run = (folder / RECIPE).exists() and (folder / SPLIT).exists()
+    is_spent = (folder / RESULTS).exists() and not any(folder.glob("checkpoint-*"))
+    is_own = resume and (str(resume) in LAST or Path(str(resume)).resolve().parent == folder.resolve())
+    if not (is_run and is_own) or is_spent:
+        more = ", or pass --resume_from_checkpoint to go on with its run" if is_run and not is_spent else ""
+        raise GazeError(f"--output_dir {folder} is not empty. Name a new or empty folder{more}.")
+
+
+def begin_run(folder: Path, recipe: "Recipe", cohort: Cohort, split: Split) -> None:
+    """Record the recipe and the split. A resumed run must have the same ones."""
+    table = _split_table(cohort, split)
+    note = f"# Data digest: {cohort.digest}\n"
+    if (folder / RECIPE).exists():
+        earlier = (folder / RECIPE).read_text(encoding="utf-8")
+        if not earlier.startswith(note):
+            raise GazeError(f"The data has changed since the run in {folder} began. Train into a new folder.")
+        _require_same(folder, yaml.safe_load(earlier), recipe.stored())
+    (folder / RESULTS).unlink(missing_ok=True)
+    write_table(table, folder / SPLIT)
+    with replacing(folder / RECIPE) as partial:
+        partial.write_text(note + yaml.safe_dump(recipe.stored(), sort_keys=False, allow_unicode=True), "utf-8")
+
+
+def write_results(folder: Path, results: Mapping[str, Any]) -> None:
+    """all_results.json marks a run as finished. An undefined score is left out, since JSON has no NaN."""
+    defined = {name: value for name, value in results.items() if not (isinstance(value, float) and math.isnan(value))}
+    with replacing(folder / RESULTS) as partial:
+        partial.write_text(json.dumps(defined, indent=2, sort_keys=True) + "\n")
+
+
+def read_split(folder: Path) -> pd.DataFrame | None:
+    """A run's `image`, `patient`, `split` and `digest` columns, or None for a model that came without them."""
+    return read_table(folder / SPLIT, ["image", "patient", "split", "digest"]) if (folder / SPLIT).is_file() else None
+
+
+def _split_table(cohort: Cohort, split: Split) -> pd.DataFrame:
+    rows = [
+        (case.image_id, case.patient, cohort.classes[case.label], part, case.digest)
+        for part in PARTS
+        for case in cohort.select(getattr(split, part)).cases
+    ]
+    return pd.DataFrame(rows, columns=["image", "patient", "label", "split", "digest"])
+
+
+def _require_same(folder: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    for name in sorted(earlier.keys() | now.keys()):
+        if earlier.get(name) != now.get(name) and not name.startswith(_MAY_CHANGE_ON_RESUME):
+            was, is_now = (settings.get(name, "not given") for settings in (earlier, now))
+            raise GazeError(
+                f"--{name} was {was} when the run in {folder} began, and is {is_now} now. "
+                "Resume with the same flags, or train into a new folder."
+            )
