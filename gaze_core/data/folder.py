@@ -38,7 +38,7 @@ def locate(data: str | Path) -> Path:
 
 def is_data_folder(folder: Path) -> bool:
     """Whether `folder` has a table of labels and images/."""
-    return folder.is_dir() and _images_folder(folder) is not None and find_table(folder, "labels") is not None
+    return folder.is_dir() and images_folder(folder) is not None and find_table(folder, "labels") is not None
 
 
 def read_folder(data: str | Path, sizes: Sequence[Size] = (), training: bool = True) -> Cohort:
@@ -89,7 +89,7 @@ class Tables:
 
 def read_tables(folder: Path) -> Tables:
     """The tables of a data folder, joined."""
-    labels, images = find_table(folder, "labels"), _images_folder(folder)
+    labels, images = find_table(folder, "labels"), images_folder(folder)
     if labels is None or images is None:
         absent = "labels.csv or labels.xlsx" if labels is None else "folder images/"
         raise GazeError(f"{folder} has no {absent}. A data folder holds images/ and labels.csv (image, label).")
@@ -112,7 +112,7 @@ def read_tables(folder: Path) -> Tables:
     return Tables(cohort, table, tuple(unlabelled), problems)
 
 
-def _images_folder(folder: Path) -> Path | None:
+def images_folder(folder: Path) -> Path | None:
     return next((path for path in sorted(folder.iterdir()) if path.name.lower() == "images" and path.is_dir()), None)
 
 

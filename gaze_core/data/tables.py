@@ -23,7 +23,7 @@ _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _END_OF_TEXT = "\uffff"
 # Terminal colours, NUL padding, soft hyphens and zero-width marks come with pasted text, and nobody can see them.
 _UNSEEN = "\x1b\\[[0-9;]*m|[\x00\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
-_FORMULA = re.compile(r"^(?=[=+\-@\t\r])(?![+-]?[\d.]+$)")
+_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])(?![+-]?[\d.]+$)")
 
 
 def column_key(name: str) -> str:
@@ -70,7 +70,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     wanted = {header_key(name) for name in required}
     nearest: list[str] = []
     try:
-        for rows in _ways_to_read(path):
+        for rows in ways_to_read(path):
             for number, cells in enumerate(islice(rows, _HEADER_SEARCH_ROWS), start=1):
                 found = wanted & {header_key(cell) for cell in cells}
                 if found == wanted:
@@ -83,7 +83,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     raise GazeError(f"{path} has no column {', '.join(map(repr, absent))}. Its header needs {', '.join(required)}.")
 
 
-def _ways_to_read(path: Path) -> Iterator[Iterator[list[str]]]:
+def ways_to_read(path: Path) -> Iterator[Iterator[list[str]]]:
     """The rows of each sheet of a workbook, or of a text file under each separator."""
     with path.open("rb") as file:
         if file.read(4) in _WORKBOOK_SIGNATURES:
@@ -125,7 +125,7 @@ def _frame(path: Path, header: list[str], rows: Iterator[list[str]], header_row:
     # An apostrophe before a formula's first character is `spreadsheet_text`'s guard, and no part of the text.
     table = table.apply(
         lambda column: (
-            column.str.replace(_UNSEEN, "", regex=True).str.strip().str.replace(r"^'([=+\-@])", r"\1", regex=True)
+            column.str.replace(_UNSEEN, "", regex=True).str.strip().str.replace(r"^'('*[=+\-@])", r"\1", regex=True)
         )
     )
     table = table.set_axis(table.index + header_row + 1)
