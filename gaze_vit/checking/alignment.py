@@ -4,12 +4,13 @@ A reading is held against where the other readers looked: on the same image, and
 stands in where nobody else read the image. Agreement is Pearson's correlation (CC) of the blurred maps.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from scipy import fft, ndimage, sparse, stats
+import pandas as pd
+from scipy import fft, ndimage, stats
 
 from gaze_core.data.agreement import cc
 from gaze_core.data.cohort import Cohort, Reading
@@ -17,7 +18,6 @@ from gaze_core.data.heatmaps import heatmap
 
 SIDE = 24
 _BLUR_CELLS = 1.0
-_AVERAGE_WEIGHT = 1.0  # The others' average over all images counts as this many readings.
 _MIN_CELLS, _MIN_FIXATIONS = 6, 15  # Either will do. A few fixations in a clump match some flip by chance.
 _READING_GAIN, _READING_CC = 0.25, 0.5
 _READER_GAIN, _READER_CC, _READER_CHANCE = 0.08, 0.3, 0.01
@@ -39,6 +39,10 @@ class Misfit:
     before: float
     after: float
 
+    @property
+    def gain(self) -> float:
+        return self.after - self.before
+
 
 @dataclass(frozen=True)
 class Alignment:
@@ -52,20 +56,21 @@ class Alignment:
 def align(cohort: Cohort) -> Alignment:
     """Compare each reader, and then each reading of the readers who pass, with the others."""
     gaze = _Gaze(cohort)
-    everyone = np.ones(len(gaze.readings), dtype=bool)
     if len(gaze.rows) < 2:
         return Alignment({}, {}, {})
     agreement = {}
     for rows in gaze.rows.values():
-        values = cc(gaze.others(rows, everyone, average_weight=0), gaze.maps[rows])
+        values = cc(gaze.beside(rows), gaze.maps[rows])
         agreement |= {gaze.readings[row]: float(v) for row, v in zip(rows, values, strict=True) if not np.isnan(v)}
-    trusted = everyone.copy()
-    readers = _misfit_readers(gaze, trusted)
-    return Alignment(agreement, readers, _misfit_readings(gaze, trusted))
+    readers = _misfit_readers(gaze)
+    return Alignment(agreement, readers, _misfit_readings(gaze))
 
 
 class _Gaze:
-    """A blurred map for each reading with gaze. `rows` has each reader's positions among them."""
+    """A blurred map for each reading with gaze. `rows` has each reader's positions among them.
+
+    Running sums of the `trusted` maps give "everyone else" by one subtraction, however many readers there are.
+    """
 
     def __init__(self, cohort: Cohort) -> None:
         found = [(n, reading) for n, case in enumerate(cohort.cases) for reading in case.readings if len(reading.xy)]
@@ -76,46 +81,60 @@ class _Gaze:
         lengths = np.array([len(reading.xy) for reading in self.readings])
         self.telling = (np.count_nonzero(self.maps, axis=(1, 2)) >= _MIN_CELLS) | (lengths >= _MIN_FIXATIONS)
         ndimage.gaussian_filter(self.maps, _BLUR_CELLS, axes=(1, 2), output=self.maps)
-        self.images = np.array([n for n, _ in found], dtype=np.int64)
-        names, self.readers = np.unique([reading.reader for reading in self.readings], return_inverse=True)
-        self.rows = {str(name): np.flatnonzero(self.readers == n) for n, name in enumerate(names)}
-        self._on_image = sparse.csr_array(
-            (np.ones(len(found), np.float32), (self.images, np.arange(len(found)))), shape=(len(cohort), len(found))
-        )
-        self._sums = np.array([self.maps[rows].sum(0, dtype=float) for rows in self.rows.values()])
+        table = pd.DataFrame([(n, reading.reader) for n, reading in found], columns=["image", "reader"])
+        self.rows: dict[str, np.ndarray] = table.groupby("reader").indices
+        groupings = {"image": ["image"], "reader": ["reader"], "both": ["image", "reader"]}
+        self._keys = {name: table.groupby(keys).ngroup().to_numpy(np.int64) for name, keys in groupings.items()}
+        self._keys["all"] = np.zeros(len(found), dtype=np.int64)
+        self._sums = {name: np.zeros((keys.max(initial=0) + 1, SIDE, SIDE)) for name, keys in self._keys.items()}
+        self.images = self._keys["image"]
+        self.trusted = np.zeros(len(found), dtype=bool)
+        self.trust(np.arange(len(found)), True)
 
-    def others(self, rows: np.ndarray, trusted: np.ndarray, average_weight: float = _AVERAGE_WEIGHT) -> np.ndarray:
-        """For each of `rows`, which are one reader's, where the `trusted` readings of other readers lie."""
-        usable = trusted & (self.readers != self.readers[rows[0]])
-        beside = self._on_image[self.images[rows]]
-        beside.data *= usable[beside.indices]
-        same_image = (beside @ self.maps.reshape(len(self.maps), -1)).reshape(-1, SIDE, SIDE)
-        total = self._sums[np.bincount(self.readers, usable) > 0].sum(0)
-        return same_image + average_weight * total / (total.sum() or 1)
+    def trust(self, rows: Iterable[int], trusted: bool) -> None:
+        """Let those readings count for the others, or stop counting."""
+        for row in rows:
+            self.trusted[row] = trusted
+            for name, keys in self._keys.items():
+                self._sums[name][keys[row]] += self.maps[row] if trusted else -self.maps[row]
+
+    def beside(self, rows: np.ndarray) -> np.ndarray:
+        """For each reading, the sum of the other readers' maps of its image."""
+        return self._difference("image", "both", rows)
+
+    def average(self, rows: np.ndarray) -> np.ndarray:
+        """For each reading, the mean of the other readers' maps of all images."""
+        total = self._difference("all", "reader", rows)
+        return total / np.maximum(total.sum((1, 2), keepdims=True), 1)
+
+    def others(self, rows: np.ndarray) -> np.ndarray:
+        """What a reading is held against: the average counts as one more reading of its image."""
+        return self.beside(rows) + self.average(rows)
+
+    def _difference(self, whole: str, part: str, rows: np.ndarray) -> np.ndarray:
+        rest = self._sums[whole][self._keys[whole][rows]] - self._sums[part][self._keys[part][rows]]
+        return np.where(rest > 1e-7, rest, 0)  # Rounding leaves crumbs where nobody else looked.
 
 
-def _misfit_readers(gaze: _Gaze, trusted: np.ndarray) -> dict[str, Misfit]:
-    """Readers whose gaze is misplaced as a whole. They leave `trusted`, the worst first, and the rest are tried anew.
+def _misfit_readers(gaze: _Gaze) -> dict[str, Misfit]:
+    """Readers whose gaze is misplaced as a whole. The worst stops counting, and the rest are tried again.
 
     Of two readers, each fits the other when flipped, and nothing says which is right: both are named.
     """
     found: dict[str, Misfit] = {}
     suspects = list(gaze.rows)
-    while misfits := {name: misfit for name in suspects if (misfit := _misfit_reader(gaze, gaze.rows[name], trusted))}:
-        if len(gaze.rows) - len(found) == 2:
-            worst = list(misfits)
-        else:
-            worst = [max(misfits, key=lambda name: misfits[name].after - misfits[name].before)]
-        for name in worst:
+    while misfits := {name: misfit for name in suspects if (misfit := _misfit_reader(gaze, gaze.rows[name]))}:
+        by_gain = sorted(misfits, key=lambda name: -misfits[name].gain)
+        for name in by_gain[: 2 if len(gaze.rows) - len(found) == 2 else 1 + len(misfits) // 20]:
             found[name] = misfits[name]
-            trusted[gaze.rows[name]] = False
+            gaze.trust(gaze.rows[name], False)
         suspects = [name for name in misfits if name not in found]
     return found
 
 
-def _misfit_reader(gaze: _Gaze, rows: np.ndarray, trusted: np.ndarray) -> Misfit | None:
+def _misfit_reader(gaze: _Gaze, rows: np.ndarray) -> Misfit | None:
     rows = rows[:: -(-len(rows) // _CHUNK)]  # A few hundred readings, spread evenly, settle it.
-    own, others = gaze.maps[rows], gaze.others(rows, trusted)
+    own, others = gaze.maps[rows], gaze.others(rows)
     if len(rows) < 3 or not others.any():
         return None
     before = cc(others, own)
@@ -145,30 +164,32 @@ def _best_shift(own: np.ndarray, others: np.ndarray) -> tuple[str, np.ndarray]:
     return f"moved {' and '.join(parts)}", ndimage.shift(own, (0, down, right), order=0)
 
 
-def _misfit_readings(gaze: _Gaze, trusted: np.ndarray) -> dict[Reading, Misfit]:
+def _misfit_readings(gaze: _Gaze) -> dict[Reading, Misfit]:
     """Single readings that look flipped.
 
-    One flipped reading makes a sound one on the same image look flipped too, so each suspect is tried again without
-    the suspect on its image that gains most.
+    One flipped reading makes a sound one on the same image look flipped too. So on each image the likeliest suspect,
+    which also gains against the average of all images, stops counting, and the others are tried again.
     """
-    suspects = _flipped(gaze, trusted & gaze.telling, trusted)
-    by_gain = sorted(suspects, key=lambda row: suspects[row].after - suspects[row].before)
-    worst = list({gaze.images[row]: row for row in by_gain}.values())
-    rest = np.isin(np.arange(len(trusted)), by_gain)
-    rest[worst] = trusted[worst] = False
-    found = {row: suspects[row] for row in worst} | _flipped(gaze, rest, trusted)
+    suspects = _flipped(gaze, np.flatnonzero(gaze.trusted & gaze.telling))
+
+    def likelihood(row: int) -> float:
+        own, average = gaze.maps[row], gaze.average(np.array([row]))[0]
+        return suspects[row].gain + 2 * float(cc(average, FLIPS[suspects[row].change](own)) - cc(average, own))
+
+    worst = {gaze.images[row]: row for row in sorted(suspects, key=likelihood)}.values()
+    gaze.trust(worst, False)
+    found = {row: suspects[row] for row in worst}
+    found |= _flipped(gaze, np.array([row for row in suspects if row not in found], dtype=np.int64))
     return {gaze.readings[row]: found[row] for row in sorted(found)}
 
 
-def _flipped(gaze: _Gaze, tried: np.ndarray, trusted: np.ndarray) -> dict[int, Misfit]:
+def _flipped(gaze: _Gaze, tried: np.ndarray) -> dict[int, Misfit]:
     found = {}
-    for all_rows in gaze.rows.values():
-        all_rows = all_rows[tried[all_rows]]
-        for start in range(0, len(all_rows), _CHUNK):
-            rows = all_rows[start : start + _CHUNK]
-            own, others = gaze.maps[rows], gaze.others(rows, trusted)
-            before, changed = cc(others, own), np.array([cc(others, flip(own)) for flip in FLIPS.values()])
-            after = changed.max(0)
-            for n in np.flatnonzero((after - before >= _READING_GAIN) & (after >= _READING_CC)):
-                found[int(rows[n])] = Misfit(list(FLIPS)[changed[:, n].argmax()], float(before[n]), float(after[n]))
+    for start in range(0, len(tried), _CHUNK):
+        rows = tried[start : start + _CHUNK]
+        own, others = gaze.maps[rows], gaze.others(rows)
+        before, changed = cc(others, own), np.array([cc(others, flip(own)) for flip in FLIPS.values()])
+        after = changed.max(0)
+        for n in np.flatnonzero((after - before >= _READING_GAIN) & (after >= _READING_CC)):
+            found[int(rows[n])] = Misfit(list(FLIPS)[changed[:, n].argmax()], float(before[n]), float(after[n]))
     return found

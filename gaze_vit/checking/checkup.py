@@ -37,7 +37,7 @@ class Checkup:
 
     @property
     def ok(self) -> bool:
-        """Whether training would accept the folder."""
+        """Whether the folder is free of faults."""
         return all(finding.level != "fault" for finding in self.findings)
 
     def __repr__(self) -> str:
@@ -72,11 +72,7 @@ def check(
         *words.about_labels(cohort, positive_label),
         *words.about_readers(cohort),
         *words.about_files(folder, () if tables.problems else tables.unlabelled),
-        *(
-            [Finding("note", f"FOI-ViT: {funnel.problem}", "funnel")]
-            if cohort.has_gaze.any() and funnel.problem
-            else []
-        ),
+        *words.about_funnel(funnel),
     ]
     findings.sort(key=lambda finding: _LEVELS.index(finding.level))
     checkup = Checkup(cohort, positive, tuple(findings), alignment, funnel, copies, shortcuts, report)

@@ -13,6 +13,7 @@ import numpy as np
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.folder import TABLES
 from gaze_core.data.labels import label_key, positive_index
+from gaze_core.data.scanpaths import Funnel
 from gaze_core.data.splits import split_cohort
 from gaze_core.data.tables import TABLE_SUFFIXES
 from gaze_core.errors import GazeError
@@ -44,9 +45,7 @@ def about_files(folder: Path, unlabelled: Sequence[str]) -> Iterator[Finding]:
             path = tables[stem]
             yield Finding("warning", f"{path.name} is not read. If it should be, name it {meant}{path.suffix}.")
     if unlabelled:
-        yield Finding(
-            "note", f"Left out for want of a label: {plural(len(unlabelled), 'image')} ({_some(unlabelled)})."
-        )
+        yield Finding("note", f"Left out, having no label: {plural(len(unlabelled), 'image')} ({_some(unlabelled)}).")
 
 
 def about_labels(cohort: Cohort, positive_label: str | None) -> Iterator[Finding]:
@@ -68,9 +67,7 @@ def about_labels(cohort: Cohort, positive_label: str | None) -> Iterator[Finding
     except GazeError as error:
         yield Finding("note", str(error), "counts")
     if len(cohort) and not counts.names_patients(cohort):
-        text = (
-            "The labels name no patients, so each image counts as one. If a patient has several, add a patient column."
-        )
+        text = "Each image counts as a patient of its own. If a patient has several, add a patient column."
         yield Finding("note", text, "counts")
 
 
@@ -107,23 +104,21 @@ def about_gaze(cohort: Cohort, alignment: Alignment, blank: BlankGaze | None) ->
         text = (
             f"Better agreement with the other readers when flipped, in {plural(len(flagged), 'reading')} of "
             f"{counts.totals(cohort.cases)['readings']:,}: {_some(flagged, '; ')}. "
-            "About 1 in 200 does so by chance, so look at their scanpaths."
+            "A few do so by chance, so look at their scanpaths."
         )
         yield Finding("warning", text, "flagged")
 
 
 def about_copies(copies: Sequence[Copies]) -> Iterator[Finding]:
-    """A finding for each kind of duplicate. Identical images in two splits are among the folder's faults already."""
+    """A finding for each kind of duplicate. Identical images in two splits are a fault of the folder as well."""
     kinds: dict[tuple[bool, str], list[str]] = {}
     for found in copies:
-        across = [what for what in found.across if not (found.identical and what == "splits")]
-        kinds.setdefault((found.identical, " and ".join(across)), []).append(
-            _some([case.image_id for case in found.cases], " = ")
-        )
+        ids = _some([case.image_id for case in found.cases], " = ")
+        kinds.setdefault((found.identical, " and ".join(found.across)), []).append(ids)
     for (identical, what), names in kinds.items():
         heading = f"{'Identical images' if identical else 'Near copies'}{f' with different {what}' if what else ''}"
-        cure = "A split never parts them." if identical else "A split may part them, unless they share a patient."
-        yield Finding("warning", f"{heading}: {_some(names, '; ')}. {cure} Keep one of each.", "duplicates")
+        risk = "They count twice" if identical else "A model may be tested on what it has trained on"
+        yield Finding("warning", f"{heading}: {_some(names, '; ')}. {risk}, so keep one of each.", "duplicates")
 
 
 def about_shortcuts(shortcuts: Sequence[Shortcut]) -> Iterator[Finding]:
@@ -137,6 +132,12 @@ def about_shortcuts(shortcuts: Sequence[Shortcut]) -> Iterator[Finding]:
         name = shortcut.name[0].upper() + shortcut.name[1:]
         text = f"{name} alone predicts the label '{shortcut.label}' (AUROC {shortcut.auroc:.2f}). {meaning}"
         yield Finding("warning", text, "shortcuts")
+
+
+def about_funnel(funnel: Funnel) -> Iterator[Finding]:
+    """The filter that leaves FOI-ViT no scanpath."""
+    if funnel.stages[0].left and funnel.problem:
+        yield Finding("note", f"FOI-ViT: {funnel.problem}", "funnel")
 
 
 def describe(misfit: Misfit) -> str:

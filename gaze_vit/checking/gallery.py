@@ -96,7 +96,7 @@ def reader_cards(cohort: Cohort, alignment: Alignment) -> Iterator[dict[str, Any
 
 def small_picture(cohort: Cohort, case: Case) -> str:
     """The case's image in its own shape, small enough to stand in a table."""
-    image = cached_image(ImageCache(cohort.regions), case)
+    image = cached_image(ImageCache(cohort.regions), case, CACHED_SIZE)
     return image_uri(image.resize(_page_size(case.size)[::-1]), 160)
 
 

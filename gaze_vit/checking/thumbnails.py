@@ -3,14 +3,15 @@
 import numpy as np
 from PIL import Image
 
-from gaze_core.data.cache import ImageCache
+from gaze_core.data.cache import ImageCache, Size
 from gaze_core.data.cohort import Case, Cohort
 
 CACHED_SIZE = (224, 224)
 """The default model's input, so that a check leaves the cache ready for training."""
+_SIDE = 56
 
 
-def cached_image(cache: ImageCache, case: Case, size: tuple[int, int] = CACHED_SIZE) -> Image.Image:
+def cached_image(cache: ImageCache, case: Case, size: Size) -> Image.Image:
     """The case's image at `size` = (height, width), with the hidden regions blanked."""
     return Image.merge("RGB", [Image.fromarray(plane) for plane in cache.pixels(case.path, size)])
 
@@ -18,10 +19,10 @@ def cached_image(cache: ImageCache, case: Case, size: tuple[int, int] = CACHED_S
 def thumbnails(cohort: Cohort) -> np.ndarray:
     """uint8 (images, 56, 56) in grey."""
     cache = ImageCache(cohort.regions)
-    small = np.empty((len(cohort), 56, 56), dtype=np.uint8)
+    small = np.empty((len(cohort), _SIDE, _SIDE), dtype=np.uint8)
     for position, case in enumerate(cohort.cases):
-        small[position] = cached_image(cache, case).convert("L").reduce(4)
+        small[position] = cached_image(cache, case, CACHED_SIZE).convert("L").reduce(CACHED_SIZE[0] // _SIDE)
     for region in cache.hidden:  # The edge of a blanked region falls differently at each image size.
-        left, top, right, bottom = region.box_px(56, 56)
+        left, top, right, bottom = region.box_px(_SIDE, _SIDE)
         small[:, max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1] = 0
     return small
