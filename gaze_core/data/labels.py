@@ -65,7 +65,5 @@ def _recognised_positive(pair: Sequence[str]) -> int | None:
 def _polarity(key: str, other: str) -> int:
     if key in _POSITIVE or key in _NEGATIVE:
         return 1 if key in _POSITIVE else -1
-    negated = re.fullmatch(r"(?:no|non|not)[ _-]?(.+)", key)
-    if not negated:
-        return 0
-    return 1 if negated[1] in _NEGATIVE else -1 if negated[1] == other or negated[1] in _POSITIVE else 0
+    negated = {key.removeprefix(word).lstrip(" _-") for word in ("no", "non", "not") if key.startswith(word)}
+    return 1 if negated & _NEGATIVE else -1 if other in negated or negated & _POSITIVE else 0

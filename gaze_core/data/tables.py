@@ -1,15 +1,14 @@
 """Tables as people save them: text with any common separator and encoding, or a workbook."""
 
 import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 
 import charset_normalizer
 import pandas as pd
-from python_calamine import CalamineError, CalamineWorkbook
+from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from gaze_core.errors import GazeError, Problems
 from gaze_core.files import replacing
@@ -20,7 +19,7 @@ MISSING = frozenset({"", ".", "-", "?", "n/a", "#n/a", "na", "nan", "null"})
 _HEADER_SEARCH_ROWS = 100
 _BLOCK_ROWS = 20_000
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_END_OF_TEXT = "\uffff"
+_END_OF_TEXT = "\uffff"  # Read as a last line, it ends up inside the cell that an unclosed quotation mark began.
 # Terminal colours, NUL padding, soft hyphens and zero-width marks come with pasted text, and nobody can see them.
 _UNSEEN = "\x1b\\[[0-9;]*m|[\x00\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
 _FORMULA = re.compile(r"^(?='*[=+\-@\t\r])(?![+-]?[\d.]+$)")
@@ -70,7 +69,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     wanted = {header_key(name) for name in required}
     nearest: list[str] = []
     try:
-        for rows in ways_to_read(path):
+        for rows in ways_to_read(path, _END_OF_TEXT):
             for number, cells in enumerate(islice(rows, _HEADER_SEARCH_ROWS), start=1):
                 found = wanted & {header_key(cell) for cell in cells}
                 if found == wanted:
@@ -83,36 +82,56 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     raise GazeError(f"{path} has no column {', '.join(map(repr, absent))}. Its header needs {', '.join(required)}.")
 
 
-def ways_to_read(path: Path) -> Iterator[Iterator[list[str]]]:
-    """The rows of each sheet of a workbook, or of a text file under each separator."""
+def ways_to_read(path: Path, last_line: str = "") -> Iterator[Iterator[list[str]]]:
+    """The rows of each sheet of a workbook, or of a text file and `last_line` under each separator."""
     with path.open("rb") as file:
         if file.read(4) in _WORKBOOK_SIGNATURES:
             file.seek(0)
             workbook = CalamineWorkbook.from_filelike(file)
             for name in workbook.sheet_names:
-                rows = workbook.get_sheet_by_name(name).to_python(skip_empty_area=False)
-                yield ([_cell_text(cell) for cell in row] for row in rows)
+                yield _sheet_rows(workbook.get_sheet_by_name(name, load_merged_cells=True))
             return
-    text = path.read_text(encoding=text_encoding(path)) + f"\n{_END_OF_TEXT}"
+    encoding = text_encoding(path)
     for separator in ",;\t|":
-        yield csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+        yield _text_rows(path, encoding, separator, last_line)
+
+
+def _text_rows(path: Path, encoding: str, separator: str, last_line: str) -> Iterator[list[str]]:
+    with path.open(encoding=encoding) as file:
+        yield from csv.reader(chain(file, filter(None, [last_line])), delimiter=separator, skipinitialspace=True)
+
+
+def _sheet_rows(sheet: CalamineSheet) -> Iterator[list[str]]:
+    """A cell that is merged downwards, such as a patient's beside her two eyes, stands in each of its rows."""
+    rows = sheet.to_python(skip_empty_area=False)
+    for (top, left), (bottom, _) in sheet.merged_cell_ranges or ():
+        for row in rows[top + 1 : bottom + 1]:
+            row[left : left + 1] = rows[top][left : left + 1]
+    return ([_cell_text(cell) for cell in row] for row in rows)
 
 
 def _cell_text(cell: object) -> str:
     return str(int(cell)) if isinstance(cell, float) and cell.is_integer() else str(cell)
 
 
-def _cells(path: Path, rows: Iterator[list[str]], header_row: int) -> pd.DataFrame:
+def _cells(path: Path, rows: Iterator[list[str]], header_row: int, width: int) -> pd.DataFrame:
     """The rows, packed a block at a time: as Python strings they would take ten times the file's size."""
-    blocks, count = [pd.DataFrame(dtype="str")], header_row
-    while block := list(islice(rows, _BLOCK_ROWS)):
-        count += len(block)
-        if block[-1] == [_END_OF_TEXT]:
-            block.pop()
-        elif block[-1] and block[-1][-1].endswith(_END_OF_TEXT):
-            raise GazeError(f"{path}, row {count}: a quotation mark opens and never closes. Remove or close it.")
-        blocks.append(pd.DataFrame(block, dtype="str"))
-    return pd.concat(blocks, ignore_index=True)
+    blocks, block = [], []
+    for number, row in enumerate(rows, header_row + 1):
+        if row and row[-1].endswith(_END_OF_TEXT):
+            if row == [_END_OF_TEXT]:
+                continue
+            raise GazeError(f"{path}, row {number}: a quotation mark opens and never closes. Remove or close it.")
+        if len(row) > width and "".join(row[width:]).strip():
+            raise GazeError(
+                f"{path}, row {number}: there are more cells than the header has columns. "
+                "Put quotes around text or numbers that hold the separator."
+            )
+        block.append(row if len(row) == width else row[:width] + [""] * (width - len(row)))
+        if len(block) == _BLOCK_ROWS:
+            blocks.append(pd.DataFrame(block, dtype="str"))
+            block = []
+    return pd.concat([*blocks, pd.DataFrame(block, columns=range(width), dtype="str")], ignore_index=True)
 
 
 def _frame(path: Path, header: list[str], rows: Iterator[list[str]], header_row: int, known: list[str]) -> pd.DataFrame:
@@ -120,8 +139,7 @@ def _frame(path: Path, header: list[str], rows: Iterator[list[str]], header_row:
     names = [spelling.get(header_key(cell), cell.strip()) for cell in header]
     if twice := next((name for name in known if names.count(name) > 1), None):
         raise GazeError(f"{path}, row {header_row}: the column '{twice}' stands twice. Keep one.")
-    table = _cells(path, rows, header_row)
-    table = table.reindex(columns=range(max(len(names), table.shape[1]))).astype("str").fillna("")
+    table = _cells(path, rows, header_row, len(names))
     # An apostrophe before a formula's first character is `spreadsheet_text`'s guard, and no part of the text.
     table = table.apply(
         lambda column: (
@@ -129,13 +147,6 @@ def _frame(path: Path, header: list[str], rows: Iterator[list[str]], header_row:
         )
     )
     table = table.set_axis(table.index + header_row + 1)
-    overflow = table.iloc[:, len(names) :].ne("").any(axis=1)
-    if overflow.any():
-        raise GazeError(
-            f"{path}, row {overflow.idxmax()}: there are more cells than the header has columns. "
-            "Put quotes around text or numbers that hold the separator."
-        )
-    table = table.iloc[:, : len(names)]
     table = table[table.ne("").any(axis=1) & table.ne([cell.strip() for cell in header]).any(axis=1)]
     kept = [i for i, name in enumerate(names) if name or table[i].ne("").any()]
     unique = [

@@ -10,8 +10,8 @@ from scipy.spatial import KDTree
 from gaze_core.data.cohort import Case, Cohort
 from gaze_core.data.names import text_key
 
-_MAX_GREY_LEVELS = 2.0
-_MAX_SHARE_OF_USUAL = 0.08  # Reports in one layout all look alike, so the usual difference lowers the limit.
+_MAX_GREY_LEVELS = 3.0
+_MAX_SHARE_OF_USUAL = 0.1  # Reports in one layout all look alike, so the usual difference lowers the limit.
 _SKETCH_LENGTH, _CANDIDATES = 12, 4
 
 

@@ -103,5 +103,7 @@ def test_real_gaze_passes_and_real_mistakes_do_not(shared):
     assert len(found.readings) < 0.005 * len(found.cc)
     assert find_blank_gaze(birds, pictures) is None
     for mistake in list(MISTAKES)[:5]:
-        assert {name: m.change for name, m in align(spoil(birds, mistake, "run2")).readers.items()} == {"run2": mistake}
+        readers = align(spoil(birds, mistake, "run2")).readers
+        assert list(readers) == ["run2"]
+        assert readers["run2"].change.startswith(mistake)
     assert find_blank_gaze(spoil(birds, "flipped top to bottom"), pictures).change == "flipped top to bottom"

@@ -68,7 +68,8 @@ def test_spellings_of_a_label_are_one_class():
 
 @pytest.mark.parametrize(
     ("negative", "positive"),
-    [("healthy", "glaucoma"), ("0", "1"), ("No", "Yes"), ("normal", "AMD"), ("non-POAG", "POAG"), ("-1", "1")],
+    [("healthy", "glaucoma"), ("0", "1"), ("No", "Yes"), ("normal", "AMD"), ("non-POAG", "POAG"), ("-1", "1")]
+    + [(f"{word}tumor", "tumor") for word in ("no", "non", "not ", "no_")],
 )
 def test_the_positive_class_does_not_depend_on_order(negative, positive):
     assert positive_index([negative, positive]) == 1

@@ -84,6 +84,15 @@ def test_a_broken_table_is_refused_with_the_cause(tmp_path, content, message):
         read(tmp_path, content)
 
 
+def test_a_merged_cell_stands_in_each_of_its_rows(tmp_path):
+    book = openpyxl.Workbook()
+    for row in ([], [None, "image", "patient"], [None, "a", "p1"], [None, "b"], [None, "c"]):
+        book.active.append(row)
+    book.active.merge_cells("C3:C4")
+    book.save(tmp_path / "labels.xlsx")
+    assert read_table(tmp_path / "labels.xlsx", ["image"])["patient"].tolist() == ["p1", "p1", ""]
+
+
 def test_a_table_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "labels.csv").open("wb") as file:
         file.truncate(tables.MAX_TABLE_BYTES + 1)
