@@ -1,7 +1,7 @@
 """The readings that can guide a FOI-ViT: the paper's four filters, and a stable numbering of what passes them."""
 
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -15,10 +15,12 @@ from gaze_core.errors import GazeError
 class ScanpathFilters:
     """Each field is a flag. The defaults are the paper's."""
 
-    experts_only: bool = True
-    correct_only: bool = True
-    min_fixations: int = 41
-    min_variance_quantile: float = 0.5
+    experts_only: bool = field(default=True, metadata={"help": "Keep only the scanpaths of experts."})
+    correct_only: bool = field(default=True, metadata={"help": "Keep only those that ended in the right diagnosis."})
+    min_fixations: int = field(default=41, metadata={"help": "Keep only those with at least this many fixations."})
+    min_variance_quantile: float = field(
+        default=0.5, metadata={"help": "Keep only those whose spatial variance reaches this quantile. 0 keeps all."}
+    )
 
     def __post_init__(self) -> None:
         if self.min_fixations < 1:
