@@ -43,15 +43,17 @@ class AttentionTap:
                 hooks.enter_context(getattr(self._attention, name).register_forward_hook(partial(self._keep, name)))
             yield
 
-    def weights(self, grid: tuple[int, int]) -> Tensor:
+    def weights(self, grid: tuple[int, int], all_queries: bool = True) -> Tensor:
         """(batch, heads, queries, tokens) of the last forward pass, before dropout and with gradients."""
         queries, keys = (_heads(self._seen.pop(name), self._attention) for name in ("q_proj", "k_proj"))
+        rows = slice(None if all_queries else 1)
+        queries = queries[:, :, rows]
         precise = torch.promote_types(queries.dtype, torch.float32)
         scores = (queries.to(precise) * self._attention.scaling) @ keys.to(precise).mT
         mask = self._seen.pop("mask", None)
         if self._backbone.is_windowed:
             return self._across_windows(scores + self._attention.relative_position_bias(), mask, grid)
-        return (scores if mask is None else scores + mask).softmax(-1)
+        return (scores if mask is None else scores + mask[..., rows, :]).softmax(-1)
 
     def _keep(self, name: str, _: nn.Module, __: tuple, output: Tensor) -> None:
         self._seen[name] = output

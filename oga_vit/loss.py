@@ -38,3 +38,10 @@ def correlation(attention_map: Tensor, heatmap: Tensor) -> Tensor:
     """Pearson's r for each row of two (batch, patches). It is 0 where either is flat, as without gaze."""
     first, second = (cells - cells.mean(-1, keepdim=True) for cells in (attention_map, heatmap))
     return torch.cosine_similarity(first, second, dim=-1)
+
+
+def order_loss(attention: Tensor, transitions: Tensor, prefix_tokens: int, images_with_gaze: Tensor) -> Tensor:
+    """L_AA for the order of fixations: where readers went from patch i to patch j, i should attend to j."""
+    between = attention.mean(1)[:, prefix_tokens:, prefix_tokens:]
+    between = between / between.sum(-1, keepdim=True).clamp_min(1e-12)
+    return alignment_loss(between.flatten(1), transitions.flatten(1), images_with_gaze)

@@ -1,6 +1,6 @@
 """The trainer of OGA-ViT."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from typing import Any
 
@@ -9,18 +9,23 @@ import torch
 from torch import Tensor
 
 from gaze_core.data.cohort import Cohort
-from gaze_core.data.controls import averaged, gaze_sources
-from gaze_core.data.heatmaps import heatmap
+from gaze_core.data.controls import Averaged, gaze_sources
 from gaze_core.errors import GazeError
 from gaze_core.training.cpu import fast_linear
 from gaze_core.training.examples import Examples
 from gaze_core.training.terms import Batch, Terms, mean_of
 from gaze_core.training.trainer import GazeTrainer
+from oga_vit.alignment import Alignment
 from oga_vit.attention import AttentionTap, class_token_only
+from oga_vit.augmentation import blurred, draw_views, viewed
 from oga_vit.backbones import Backbone
 from oga_vit.frozen import FrozenLayers
-from oga_vit.loss import alignment_loss, correlation, marginalize_attention, oga_loss
+from oga_vit.loss import correlation, oga_loss
 from oga_vit.oga_config import OGATrainingArguments
+from oga_vit.patches import blanked_undrawn, draw_patches, only_drawn
+from oga_vit.targets import Targets
+
+_MEANS_OVER_GAZE = ("alignment_loss", "order_loss", "gaze_cc", "class_token_gaze_cc")
 
 
 class OGATrainer(GazeTrainer):
@@ -34,68 +39,71 @@ class OGATrainer(GazeTrainer):
     def __init__(self, *args: Any, **kwargs: Any) -> None:
         super().__init__(*args, **kwargs)
         self.backbone = Backbone(self.model)
-        self._tap = AttentionTap(self.backbone, self.backbone.layers[-1])
+        self._alignment = Alignment(self.backbone, self.args)
+        layers, aligned = self.backbone.layers, min(self.args.aligned_layers, self.backbone.alignable_layers)
+        self._taps = [AttentionTap(self.backbone, layer) for layer in layers[-aligned:]]
         self._frozen: FrozenLayers | None = None
         if self.args.trainable_layers is not None:
-            count = min(self.backbone.freeze_below(self.args.trainable_layers), len(self.backbone.layers) - 1)
+            count = min(self.backbone.freeze_below(self.args.trainable_layers), len(layers) - aligned)
             self._frozen = FrozenLayers(self.backbone, count) if count else None
-        if self.args.alpha and self.training_cohort is not None and not self.training_cohort.has_gaze.any():
-            raise no_gaze_error(self.args.alpha)
 
     def terms(self, model: Any, batch: Batch, counts: Terms) -> tuple[Any, Terms]:
-        outputs, attention = self._forward(model, batch)
+        outputs, attentions = self._forward(model, batch)
         terms = {"label_loss": self.label_loss(outputs.logits, batch, counts)}
-        if attention is not None:
-            gaze, images_with_gaze = batch["heatmap"].flatten(1), counts["alignment_loss"]
-            marginal, class_token = self._maps(attention)
-            terms["alignment_loss"] = alignment_loss(marginal, gaze, images_with_gaze)
-            if not model.training:
-                terms["gaze_cc"] = mean_of(correlation(marginal, gaze).sum(), images_with_gaze)
-                terms["class_token_gaze_cc"] = mean_of(correlation(class_token, gaze).sum(), images_with_gaze)
+        if attentions:
+            terms |= self._alignment.terms(attentions, batch, counts["alignment_loss"])
+        if attentions and not model.training:
+            for name, found in zip(_MEANS_OVER_GAZE[2:], self._alignment.maps(attentions[-1]), strict=True):
+                terms[name] = mean_of(correlation(found, batch["heatmap"].flatten(1)).sum(), counts[name])
         return outputs, terms
 
     def combine(self, terms: Mapping[str, Tensor]) -> Tensor:
-        alignment = terms.get("alignment_loss", torch.zeros_like(terms["label_loss"]))
+        zero = torch.zeros_like(terms["label_loss"])
+        alignment = terms.get("alignment_loss", zero) + self.args.order_weight * terms.get("order_loss", zero)
         return oga_loss(terms["label_loss"], alignment, self.args.alpha)
 
     def counts(self, batch: Batch) -> Terms:
         counts = super().counts(batch)
         if "heatmap" in batch:
-            with_gaze = batch["heatmap"].flatten(1).any(1).sum()
-            counts |= dict.fromkeys(("alignment_loss", "gaze_cc", "class_token_gaze_cc"), with_gaze)
+            counts |= dict.fromkeys(_MEANS_OVER_GAZE, batch["heatmap"].flatten(1).any(1).sum())
         return counts
 
     def examples(self, cohort: Cohort, purpose: str) -> Examples:
-        examples = super().examples(cohort, purpose)
-        grid = self.backbone.grid(examples.size)
-        mode = "own" if purpose == "test" else self.args.gaze  # Test gaze is only compared with, never learned from.
-        sources = gaze_sources(mode, cohort, self.training_cohort or cohort, self.args.seed)
+        examples, args = super().examples(cohort, purpose), self.args
+        grid, training = self.backbone.grid(examples.size), self.training_cohort or cohort
+        is_test = purpose == "test"  # Test gaze is only compared with, so it is each image's own, pooled plainly.
+        sources = gaze_sources("own" if is_test else args.gaze, cohort, training, args.seed)
         if any(sources):
-            examples.columns["heatmap"] = averaged(sources, lambda case: heatmap(case.xy, grid), grid)
-        if self._frozen:
-            processor, precision = (
-                self.processing_class,
-                self.accelerator.native_amp and self.accelerator.mixed_precision,
-            )
-            manner = f"{processor.image_mean} {processor.image_std} {precision} {self.model.dtype}"
+            targets = Targets(grid) if is_test else Targets.for_training(args, self.backbone, grid, training)
+            examples.columns |= {name: Averaged(sources, *column) for name, column in targets.columns().items()}
+        if purpose == "train":
+            self._require_gaze(examples.columns["heatmap"][row] for row, cases in enumerate(sources) if cases)
+        if self._frozen and not (purpose == "train" and args.varies_images):
+            precision = self.accelerator.native_amp and self.accelerator.mixed_precision
+            manner = f"{self.processing_class.image_mean} {self.processing_class.image_std} {precision}"
             examples.columns["frozen_output"] = self._frozen.outputs(examples, self._run, manner)
         return examples
 
-    def train(self, *args: Any, **kwargs: Any) -> Any:
+    def get_train_dataloader(self) -> Any:
         rows = self.train_dataset
-        can_be_searched = self.training_cohort is None and hasattr(rows, "__len__")
-        if self.args.alpha and can_be_searched and not any(_has_gaze(rows[k]) for k in range(len(rows))):
-            raise no_gaze_error(self.args.alpha)
-        return super().train(*args, **kwargs)
+        if self.training_cohort is None and hasattr(rows, "__len__"):
+            if self.args.gaze not in ("own", "none") or self.args.experts_only or self.args.weigh_by_duration:
+                raise GazeError("gaze, experts_only and weigh_by_duration need readings. Train on load_data's rows.")
+            self._require_gaze(rows[row].get("heatmap", 0) for row in range(len(rows)))
+        return super().get_train_dataloader()
+
+    def training_step(self, model: Any, inputs: Batch, *args: Any, **kwargs: Any) -> Tensor:
+        batch = self._varied(self._prepare_inputs(inputs)) if self.args.varies_images else inputs
+        return super().training_step(model, batch, *args, **kwargs)
 
     def attention_maps(self, examples: Sequence[Mapping[str, Any]]) -> tuple[np.ndarray, np.ndarray]:
         """The marginal map and the class token's row for each example, both (examples, rows, columns)."""
         pixels = torch.stack([torch.as_tensor(example["pixel_values"]) for example in examples])
         grid, was_training = self.backbone.grid((pixels.shape[2], pixels.shape[3])), self.model.training
         self.model.eval()
-        with torch.no_grad(), self._tap.attached():
+        with torch.no_grad(), self._taps[-1].attached():
             self._run(pixels)
-            marginal, class_token = self._maps(self._tap.weights(grid))
+            marginal, class_token = self._alignment.maps(self._taps[-1].weights(grid))
         self.model.train(was_training)
         return marginal.view(-1, *grid).cpu().numpy(), class_token.view(-1, *grid).cpu().numpy()
 
@@ -104,37 +112,52 @@ class OGATrainer(GazeTrainer):
         with ExitStack() as stack:
             stack.enter_context(super().stepping(batch))
             stack.enter_context(class_token_only(self.backbone, all_queries="heatmap" in batch))
+            if "drawn" in batch:
+                stack.enter_context(only_drawn(self.backbone, batch["drawn"]))
             if self._frozen and "frozen_output" in batch:
                 stack.enter_context(self._frozen.skipped(batch["frozen_output"].to(self.args.device)))
             yield
 
-    def _forward(self, model: Any, batch: Batch) -> tuple[Any, Tensor | None]:
-        """The model's output, and its last layer's attention if the batch has heatmaps."""
+    def _varied(self, batch: Batch) -> Batch:
+        """The batch as this step sees it: cropped, flipped, and cut down to some of its patches."""
+        args, pixels = self.args, batch["pixel_values"]
+        grid = self.backbone.grid(pixels.shape[2:])
+        if args.min_crop < 1 or args.flip:
+            batch = viewed(batch, *draw_views(len(pixels), args.min_crop, args.flip, pixels.device), grid)
+        if args.patch_share == 1:
+            return batch
+        is_guided = "heatmap" in batch and args.gaze != "none"
+        gaze = batch["heatmap"].view(-1, *grid) if is_guided else pixels.new_zeros(len(pixels), *grid)
+        weights, count = blurred(gaze, args.patch_blur).flatten(1), max(1, round(args.patch_share * grid[0] * grid[1]))
+        if self.backbone.is_windowed:
+            return {**batch, "pixel_values": blanked_undrawn(batch["pixel_values"], draw_patches(weights, count), grid)}
+        return {**batch, "drawn": draw_patches(weights, count, int(args.decoy_share * count))}
+
+    def _forward(self, model: Any, batch: Batch) -> tuple[Any, list[Tensor]]:
+        """The model's output and, if the batch has heatmaps, the attention of each aligned layer."""
         pixels = batch["pixel_values"]
         if self._frozen:
             self._frozen.evaluate()
         if "heatmap" not in batch:
-            return model(pixel_values=pixels), None
+            return model(pixel_values=pixels), []
         grid = self.backbone.grid(pixels.shape[2:])
-        if batch["heatmap"].shape[1:] not in (grid, (grid[0] * grid[1],)):
+        if batch["heatmap"].shape[1:] != grid:
             raise GazeError(f"A heatmap is {tuple(batch['heatmap'].shape[1:])}, but the model's grid is {grid}.")
-        with self._tap.attached():
-            return model(pixel_values=pixels), self._tap.weights(grid)
-
-    def _maps(self, attention: Tensor) -> tuple[Tensor, Tensor]:
-        marginal = marginalize_attention(attention, self.backbone.prefix_tokens)
-        if not self.backbone.reads_class_token:
-            return marginal, marginal
-        return marginal, marginalize_attention(attention[:, :, :1], self.backbone.prefix_tokens)
+        all_queries = self._alignment.needs_all_queries or not model.training
+        with ExitStack() as stack:
+            for tap in self._taps:
+                stack.enter_context(tap.attached())
+            return model(pixel_values=pixels), [tap.weights(grid, all_queries) for tap in self._taps]
 
     def _run(self, pixels: Tensor) -> Any:
         with fast_linear(self.model), self.accelerator.autocast():
             return self.model(**self._prepare_inputs({"pixel_values": pixels}))
 
+    def _require_gaze(self, heatmaps: Iterable[Any]) -> None:
+        if self.args.alpha and not any(np.asarray(one).any() for one in heatmaps):
+            raise no_gaze_error(self.args)
 
-def no_gaze_error(alpha: float) -> GazeError:
-    return GazeError(f"--alpha is {alpha}, but no training image has gaze. Add fixations.csv, or train with --alpha 0.")
 
-
-def _has_gaze(row: Mapping[str, Any]) -> bool:
-    return row.get("heatmap") is not None and bool(np.any(np.asarray(row["heatmap"])))
+def no_gaze_error(args: OGATrainingArguments) -> GazeError:
+    whose, file = ("an expert's gaze", "experts to readers.csv") if args.experts_only else ("gaze", "fixations.csv")
+    return GazeError(f"--alpha is {args.alpha}, but no training image has {whose}. Add {file}, or pass --alpha 0.")

@@ -25,13 +25,21 @@ def gaze_sources(mode: str, part: Cohort, training: Cohort, seed: int) -> list[t
     return sources
 
 
-def averaged(
-    sources: Sequence[tuple[Case, ...]], distribution: Callable[[Case], np.ndarray], shape: tuple[int, ...]
-) -> list[np.ndarray]:
-    """For each of `gaze_sources`, the mean of its cases' float32 `distribution`s that are not all zeros."""
-    means: dict[int, np.ndarray] = {}
-    for cases in sources:
-        if id(cases) not in means:
-            found = [one for one in map(distribution, cases) if one.any()]
-            means[id(cases)] = (np.mean(found, axis=0) if found else np.zeros(shape)).astype(np.float32)
-    return [means[id(cases)] for cases in sources]
+class Averaged:
+    """For each of `gaze_sources`, the float32 mean of those of its cases' `distribution`s that are not all zeros."""
+
+    def __init__(
+        self, sources: Sequence[tuple[Case, ...]], distribution: Callable[[Case], np.ndarray], shape: tuple[int, ...]
+    ) -> None:
+        self._sources, self._distribution, self._shape = sources, distribution, shape
+        self._shared: dict[int, np.ndarray] = {}
+
+    def __getitem__(self, index: int) -> np.ndarray:
+        cases = self._sources[index]
+        if id(cases) in self._shared:
+            return self._shared[id(cases)]
+        total = sum(map(self._distribution, cases), np.zeros(self._shape))
+        mean = (total / (total.sum() or 1)).astype(np.float32)
+        if len(cases) > 1:
+            self._shared[id(cases)] = mean
+        return mean

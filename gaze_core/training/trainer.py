@@ -88,7 +88,7 @@ class GazeTrainer(TermTrainer, SafeUploads, WholeCheckpoints):
         return 0  # Trainer's estimate takes each pixel for a token.
 
     def _get_grad_norm(self, model: Any, grad_norm: Any = None) -> Any:
-        """Without clipping, Trainer would pass twice over all gradients at each step, for a number that it only logs."""
+        """Without clipping, Trainer would pass twice over all gradients, for a number that it only logs."""
         return None if grad_norm is None else super()._get_grad_norm(model, grad_norm)
 
     def _get_dataloader(self, dataset: Any, description: str, *args: Any, **kwargs: Any) -> Any:

@@ -38,7 +38,7 @@ class OGA(Method):
 
     def build(self, cohort: Cohort, split: Split) -> tuple[Any, Any]:
         if self.args.alpha and not cohort.has_gaze[split.train].any():
-            raise no_gaze_error(self.args.alpha)
+            raise no_gaze_error(self.args)
         processor = self._processor
         model = pretrained_classifier(self.args.model_name_or_path, cohort.classes)
         Backbone(model).resize(self.size)

@@ -1,0 +1,82 @@
+"""Training on a part of each image's patches, drawn by gaze."""
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
+from typing import Any
+
+import torch
+from torch import Tensor
+from torch.nn import functional as F
+
+from oga_vit.augmentation import normalized
+from oga_vit.backbones import Backbone
+
+
+@dataclass(frozen=True)
+class Drawn:
+    """The patches that each image of a batch trains on: patch `patches[i, k]` of image `images[i, k]`."""
+
+    images: Tensor
+    patches: Tensor
+
+    @property
+    def is_own(self) -> Tensor:
+        return self.images == torch.arange(len(self.images), device=self.images.device)[:, None]
+
+    def of_heatmaps(self, heatmaps: Tensor) -> Tensor:
+        """(batch, maps, patches) -> (batch, maps, drawn), summing to 1 again. Nobody looked at a decoy."""
+        return normalized(self._gathered(heatmaps))
+
+    def of_transitions(self, transitions: Tensor) -> Tensor:
+        return normalized(self._gathered(self._gathered(transitions).mT).mT)
+
+    def _gathered(self, cells: Tensor) -> Tensor:
+        return cells.take_along_dim(self.patches[:, None], dim=-1) * self.is_own[:, None]
+
+
+def draw_patches(weights: Tensor, count: int, decoys: int = 0) -> Drawn:
+    """Draw `count` patches an image without replacement, by its (batch, patches) `weights`; uniformly if all are 0.
+
+    The last `decoys` of them come instead from what the previous image in the batch left undrawn, uniformly. They show
+    the model places where nobody looked, and say nothing of the label. Both images must have gaze for that.
+    """
+    rows = torch.arange(len(weights), device=weights.device)[:, None]
+    order = ((weights + 1e-12) / torch.empty_like(weights).exponential_()).argsort(-1, descending=True)
+    images, patches = rows.repeat(1, count), order[:, :count].clone()
+    if decoys:
+        own = count - decoys
+        undrawn = order[:, own:].roll(1, 0)
+        picked = undrawn.gather(1, torch.rand(undrawn.shape, device=weights.device).argsort(-1)[:, :decoys])
+        has_gaze = weights.any(-1, keepdim=True)
+        swaps = has_gaze & has_gaze.roll(1, 0) & (len(weights) > 1)
+        images[:, own:] = torch.where(swaps, rows.roll(1, 0), rows)
+        patches[:, own:] = torch.where(swaps, picked, patches[:, own:])
+    return Drawn(images, patches)
+
+
+@contextmanager
+def only_drawn(backbone: Backbone, drawn: Drawn) -> Iterator[None]:
+    """Inside the block, the model's layers see its prefix tokens and the drawn patches, each with its position."""
+    prefix = torch.arange(backbone.prefix_tokens, device=drawn.patches.device).expand(len(drawn.patches), -1)
+    rows = torch.arange(len(prefix), device=prefix.device)[:, None].expand_as(prefix)
+    images = torch.cat([rows, drawn.images], dim=1)
+    tokens = torch.cat([prefix, drawn.patches + backbone.prefix_tokens], dim=1)
+
+    def cut_position_bias(_: Any, args: tuple, kwargs: dict) -> tuple[tuple, dict]:
+        if (bias := kwargs.get("attention_mask")) is not None:
+            kwargs = kwargs | {"attention_mask": bias[0][:, tokens[:, :, None], tokens[:, None]].transpose(0, 1)}
+        return args, kwargs
+
+    with ExitStack() as hooks:
+        embeddings = backbone.model.base_model.embeddings
+        hooks.enter_context(embeddings.register_forward_hook(lambda _, __, output: output[images, tokens]))
+        for layer in backbone.layers if backbone.model.config.model_type == "beit" else ():
+            hooks.enter_context(layer.attention.register_forward_pre_hook(cut_position_bias, with_kwargs=True))
+        yield
+
+
+def blanked_undrawn(pixels: Tensor, drawn: Drawn, grid: tuple[int, int]) -> Tensor:
+    """For a model that needs its whole grid: normalised pixels with every other patch set to 0."""
+    shown = pixels.new_zeros(len(pixels), grid[0] * grid[1]).scatter_(1, drawn.patches, 1)
+    return pixels * F.interpolate(shown.view(-1, 1, *grid), pixels.shape[2:])
