@@ -37,7 +37,7 @@ class FOIArguments(ScanpathFilters, TransformerArguments):
     jitter: bool = config_flag("jitter", "In training, move some patches by one cell.")
     jitter_prob: float = config_flag("jitter_prob", "The chance that a coordinate moves up, and that it moves down.")
     receptive_field: bool = config_flag("receptive_field", "In training, cut some patches from a larger square.")
-    receptive_field_probs: list[float] = config_flag("receptive_field_probs", "The chances of 1, 4, 9... cells.")
+    receptive_field_probs: list[float] = config_flag("receptive_field_probs", "For 1, 4, 9 cells.")  # noqa: RUF009
 
     def __post_init__(self) -> None:
         ScanpathFilters.__post_init__(self)

@@ -29,7 +29,7 @@ def config_flag(name: str, meaning: str) -> Any:
 class TransformerArguments(GazeTrainingArguments):
     """The flags that FOI-ViT and its control share."""
 
-    image_size: list[int] = config_flag("image_size", "HEIGHTxWIDTH of the resized image, in multiples of the patch.")
+    image_size: list[int] = config_flag("image_size", "HEIGHTxWIDTH, in multiples of the patch.")  # noqa: RUF009
     patch_size: int = config_flag("patch_size", "The side of a patch, in pixels.")
     hidden_size: int = config_flag("hidden_size", "The transformer's width.")
     num_hidden_layers: int = config_flag("num_hidden_layers", "The transformer's depth.")
