@@ -8,3 +8,9 @@ learning_rate: 1.0e-4
 weight_decay: 1.0e-4
 lr_scheduler_type: constant
 max_grad_norm: 0
+study:
+  about: FOI-ViT, which reads along one scanpath
+  choose:
+    scanpath: all
+  rivals:
+    all-patches: {method: vit}

@@ -11,5 +11,6 @@ head_learning_rate: 3.0e-3
 warmup_steps: 0.1
 weight_decay: 0.01
 study:
+  about: OGA-ViT, with attention aligned to gaze
   choose:
     alpha: [0.01, 0.05, 0.1]

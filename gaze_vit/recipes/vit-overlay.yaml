@@ -4,3 +4,5 @@
 base: vit
 gaze: own
 gaze_overlay: true
+study:
+  about: the control ViT, with gaze drawn over the image

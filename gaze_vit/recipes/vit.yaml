@@ -9,3 +9,5 @@ learning_rate: 1.0e-4
 weight_decay: 1.0e-4
 lr_scheduler_type: constant
 max_grad_norm: 0
+study:
+  about: the control ViT, on all patches

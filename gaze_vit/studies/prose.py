@@ -1,12 +1,16 @@
 """Sentences about a study: the methods paragraph, the table's caption, and what a reader must be told."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from functools import partial
+from pathlib import Path
 
 from gaze_core.data.cohort import Cohort
+from gaze_vit.studies.identity import setting
+from gaze_vit.studies.protocol import Arm
 from gaze_vit.studies.results import DRAWS, SCORE_NAMES, Results
 from gaze_vit.studies.statistics import LEVEL
-from gaze_vit.studies.verdict import Comparison
+from gaze_vit.studies.verdict import KINDS, Comparison
 
 OPTIMISTIC = (
     "These scores are optimistic. As in the paper, the epoch, α and scanpath were picked on the folds that are "
@@ -23,6 +27,16 @@ def cautions(cohort: Cohort, protocol: str) -> list[str]:
     if not _names_patients(cohort):
         found.append("The labels name no patients, so each image counts as its own. If not, add a patient column.")
     return found
+
+
+def gaps(arms: Sequence[Arm]) -> list[str]:
+    """The controls that a verdict will lack, to be said before the hours are spent."""
+    absent = {arm.name: [KINDS[control.kind] for control in arm.controls if not control.arm] for arm in arms}
+    return [
+        f"{name} lacks its {_listed(kinds)}. For a whole verdict, add --controls."
+        for name, kinds in absent.items()
+        if kinds
+    ]
 
 
 def _names_patients(cohort: Cohort) -> bool:
@@ -60,6 +74,7 @@ def methods_paragraph(results: Results, comparisons: list[Comparison], versions:
         f"{cohort.has_gaze.sum()} had eye tracking.",
         f"We evaluated {_listed(models) or 'no model'} by stratified {results.folds_a_repeat}-fold cross-validation "
         f"by {unit}, run {times}, with the same folds for every model (seed {results.seed}).",
+        *_training(results),
         _selection(results),
         f"We report each score's mean over the test folds, with a 95% percentile interval from {DRAWS:,} bootstrap "
         f"resamples of the {unit}s. {scoring(results)} The predicted label was the most probable class.",
@@ -77,22 +92,35 @@ def methods_paragraph(results: Results, comparisons: list[Comparison], versions:
     return " ".join([*sentences, f"We used {_listed(software)}."])
 
 
+def _training(results: Results) -> list[str]:
+    """A sentence for each set of models that were trained alike."""
+    alike: dict[str, list[str]] = {}
+    for arm in results.models:
+        value = partial(setting, arm.candidates[0].recipe)
+        start, layers = value("model_name_or_path"), value("trainable_layers")
+        start = Path(start).name if start and Path(start).is_dir() else start
+        length = f"{value('max_steps')} steps" if value("max_steps") > 0 else f"{value('num_train_epochs'):g} epochs"
+        batch = value("per_device_train_batch_size") * value("gradient_accumulation_steps")
+        frozen = "" if layers is None else f", with all but the top {layers} layers frozen"
+        how = (
+            f"from {start or 'scratch'} for {length} (batch {batch}, learning rate {value('learning_rate'):g}){frozen}"
+        )
+        alike.setdefault(how, []).append(arm.name)
+    return [f"We trained {_listed(names) if len(alike) > 1 else 'each'} {how}." for how, names in alike.items()]
+
+
 def _selection(results: Results) -> str:
-    arms = results.models
-    choices = dict.fromkeys(name for arm in arms if len(arm.candidates) > 1 for name in arm.candidates[0].choice)
-    named = [_CHOICES.get(name, name) for name in choices]
-    by_epoch = [
-        results.fits.outcomes[j].facts["picks_epoch"] for a in arms for j in results.fits.chosen[a.name].values()
-    ]
-    epoch = ["the epoch" if all(by_epoch) else "some models' epoch"] * any(by_epoch)
+    choices = (name for arm in results.models if len(arm.candidates) > 1 for name in arm.candidates[0].choice)
+    named = _listed([_CHOICES.get(name, name) for name in dict.fromkeys(choices)])
+    measures = sorted({fit.facts.get("epoch_picked_by") or "" for fit in results.fits.outcomes.values()} - {""})
+    ways = [f"the epoch by {' or '.join(measures)}"] * bool(measures)
     if results.protocol == "paper":
-        ways = [f"{what} by the loss on the test fold" for what in epoch]
-        ways += [f"{_listed(named)} by the mean F1 on the test folds"] * bool(named)
-        return f"We picked {_listed(ways)}, so the scores are optimistic." if ways else "We kept each last epoch."
-    held_out = "About a fifth of each training part was held out for validation"
-    if not epoch + named:
-        return f"{held_out}, and we kept each last epoch."
-    return f"{held_out}, and we picked {_listed(epoch + named)} by the loss there, never on the test fold."
+        ways += [f"{named} by mean F1"] * bool(named)
+        picked = f"On the test folds themselves we picked {_listed(ways)}, so the scores are optimistic."
+        return picked if ways else "We kept each last epoch."
+    ways += [f"{named} by the labels' cross-entropy"] * bool(named)
+    picked = f"there, never on the test fold, we picked {_listed(ways)}" if ways else "we kept each last epoch"
+    return f"About a fifth of each training part was held out for validation, and {picked}."
 
 
 def _listed(items: list[str]) -> str:

@@ -1,21 +1,21 @@
 """Writing what a study found: the page, its tables and its figures."""
 
 import json
-from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import pandas as pd
 
-from gaze_core.data.sheets import write_csv
+from gaze_core.data.tables import write_table
 from gaze_core.files import replacing
 from gaze_vit.pages import figure_style, figure_uri, write_page
 from gaze_vit.studies import prose
 from gaze_vit.studies.curves import operating_points
 from gaze_vit.studies.figures import draw_figures
 from gaze_vit.studies.latex import latex_table
+from gaze_vit.studies.outputs import RECORD
 from gaze_vit.studies.protocol import choice_text
+from gaze_vit.studies.record import study_record
 from gaze_vit.studies.results import SCORE_NAMES, Results
 from gaze_vit.studies.subgroups import MIN_PATIENTS, subgroup_table
 from gaze_vit.studies.verdict import Answer, answers, compare, comparison_table, papers_tests
@@ -37,18 +37,18 @@ class Study:
         return "\n".join([*verdict, shown.to_string(index=False, float_format="%.3f"), ""])
 
 
-def write_report(results: Results, record: Mapping[str, Any], folder: Path) -> Study:
+def write_report(results: Results, cautions: list[str], digest: str, folder: Path) -> Study:
     """Write every output into `folder`, the page last."""
-    comparisons = compare(results)
+    record, comparisons = study_record(results, digest), compare(results)
     verdict = answers(results, comparisons)
     subgroups, every_pair = subgroup_table(results), papers_tests(results)
     planned = comparison_table(comparisons, results.endpoint)
     tables = {"summary": results.summary, "folds": results.fit_table(), "predictions": results.predictions()}
     tables |= {"comparisons": planned, "subgroups": subgroups, "mann_whitney": every_pair}
     for name, table in tables.items():
-        write_csv(table, folder / f"{name}.csv")
+        write_table(table, folder / f"{name}.csv")
     texts = {"summary.tex": latex_table(results, prose.caption(results))}
-    texts["study.json"] = json.dumps(record, indent=1, default=str, ensure_ascii=False)
+    texts[RECORD] = json.dumps(record, indent=1, default=str, ensure_ascii=False)
     for name, text in texts.items():
         with replacing(folder / name) as partial:
             partial.write_text(text, encoding="utf-8")
@@ -67,7 +67,7 @@ def write_report(results: Results, record: Mapping[str, Any], folder: Path) -> S
         synthetic=results.cohort.synthetic,
         answers=verdict,
         comparisons=comparisons,
-        cautions=prose.cautions(results.cohort, results.protocol),
+        cautions=cautions,
         optimistic=prose.OPTIMISTIC,
         caption=prose.caption(results),
         methods=prose.methods_paragraph(results, comparisons, record["versions"]),

@@ -23,14 +23,15 @@ class PairedTest:
     p: float
 
 
-def corrected_t_test(differences: ArrayLike, folds: int) -> PairedTest:
+def corrected_t_test(differences: ArrayLike, folds: int, test_to_train: float | None = None) -> PairedTest:
     """The paired t-test of Nadeau and Bengio (2003) on the differences of a repeated `folds`-fold cross-validation.
 
-    Folds share training data, so the variance of the mean gains the ratio of test to training size, 1 / (folds − 1).
+    Folds share training data, so the variance of the mean gains the ratio of test to training size. That is
+    1 / (folds − 1), or more where validation data is held out of training.
     """
     values = np.asarray(differences, dtype=float)
     mean = float(values.mean())
-    error = math.sqrt((1 / len(values) + 1 / (folds - 1)) * values.var(ddof=1))
+    error = math.sqrt((1 / len(values) + (test_to_train or 1 / (folds - 1))) * values.var(ddof=1))
     if error < _ROUNDING:
         # Scores on small folds tie easily, and t would be infinite. A sign test on one repeat is all that they support.
         p = 1.0 if abs(mean) < _ROUNDING else 2.0 ** (1 - min(folds, len(values)))

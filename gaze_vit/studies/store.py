@@ -31,7 +31,6 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        (folder / "locks").mkdir(parents=True, exist_ok=True)
 
     def read(self, key: str) -> Outcome | None:
         """The stored outcome. A file that a power cut left unreadable counts as absent."""
@@ -48,11 +47,12 @@ class Store:
         )
         return Outcome(validation, test, record["facts"], record["error"])
 
-    def write(self, key: str, identity: Mapping[str, Any], outcome: Outcome) -> None:
-        record = {"format": FORMAT, **identity, **asdict(outcome)}
+    def write(self, key: str, note: Mapping[str, Any], outcome: Outcome) -> None:
+        record = {"format": FORMAT, **note, **asdict(outcome)}
         with replacing(self.folder / f"{key}.json") as partial:
             partial.write_text(json.dumps(record, default=_plain), encoding="utf-8")
 
     def lock(self, key: str, wait: bool) -> FileLock:
         """Held while a process makes the fit. The system releases it when that process dies."""
+        (self.folder / "locks").mkdir(parents=True, exist_ok=True)
         return FileLock(self.folder / "locks" / key, timeout=-1 if wait else 0)

@@ -43,7 +43,8 @@ def compare(results: Results) -> list[Comparison]:
     """Each gaze method against each of its controls, adjusted as one family."""
     planned = [(arm.name, control) for arm in results.arms for control in arm.controls if control.arm]
     differences = [_differences(results, method, str(control.arm)) for method, control in planned]
-    tests = [corrected_t_test(d, results.folds_a_repeat) if len(d) > 1 else None for d in differences]
+    ratio = sum(len(f.split.test) for f in results.folds) / sum(len(f.split.train) for f in results.folds)
+    tests = [corrected_t_test(d, results.folds_a_repeat, ratio) if len(d) > 1 else None for d in differences]
     # A comparison lost to failed fits still counts in the family.
     adjusted = holm([test.p if test else 1.0 for test in tests]).tolist()
     gain = -1 if results.endpoint == "brier" else 1

@@ -1,0 +1,1 @@
+from .conduct import study as study
