@@ -1,0 +1,5 @@
+"""Maps of what a model used, tested for truth and held against readers' gaze."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,47 @@
+"""Maps, gaze and patches as pictures. The page and the figures both draw with these, so they show the same."""
+
+import numpy as np
+from matplotlib import colormaps
+from PIL import Image
+from scipy import ndimage
+
+from gaze_core.data.heatmaps import heatmap
+from gaze_vit.pages import HEAT_COLOURS
+
+OPACITY = 0.6
+PATCHES_A_ROW = 50
+UNSEEN_COLOUR = (60, 60, 60)
+_GAZE_CELLS_ACROSS = 64
+
+
+def heat_picture(values: np.ndarray, visible: np.ndarray | None = None) -> Image.Image:
+    """A pixel for each cell, coloured from 0 to the map's own peak. Cells that are not `visible` are grey."""
+    colours = colormaps[HEAT_COLOURS](values / (values.max() or 1), bytes=True)[..., :3]
+    if visible is not None:
+        colours[~visible] = UNSEEN_COLOUR
+    return Image.fromarray(colours)
+
+
+def gaze_density(xy: np.ndarray, size: tuple[int, int]) -> np.ndarray:
+    """Fixations on an image of `size` = (width, height), blurred with σ = 2% of its longer side."""
+    columns, rows = (max(1, round(_GAZE_CELLS_ACROSS * side / max(size))) for side in size)
+    return ndimage.gaussian_filter(heatmap(xy, (rows, columns)), 0.02 * _GAZE_CELLS_ACROSS)
+
+
+def in_rows(items: np.ndarray) -> np.ndarray:
+    """(n, ...) -> (rows, `PATCHES_A_ROW`, ...) in reading order, padded with zeros, as the paper stacks its patches."""
+    padding = np.zeros((-len(items) % PATCHES_A_ROW, *items.shape[1:]), items.dtype)
+    return np.concatenate([items, padding]).reshape(-1, PATCHES_A_ROW, *items.shape[1:])
+
+
+def patch_strip(picture: Image.Image, scanpath: np.ndarray, grid: tuple[int, int], side_px: int = 20) -> Image.Image:
+    """The picture's cells along a (patches, 2) scanpath."""
+    small = np.asarray(picture.resize((grid[1] * side_px, grid[0] * side_px), Image.Resampling.BILINEAR))
+    patches = small.reshape(grid[0], side_px, grid[1], side_px, 3)[scanpath[:, 0], :, scanpath[:, 1]]
+    return Image.fromarray(in_rows(patches).swapaxes(1, 2).reshape(-1, PATCHES_A_ROW * side_px, 3))
+
+
+def first_visits(scanpath: np.ndarray) -> list[tuple[int, int, int]]:
+    """(number from 1, row, column) of each cell's first fixation."""
+    firsts = np.sort(np.unique(scanpath, axis=0, return_index=True)[1])
+    return [(int(i) + 1, int(scanpath[i, 0]), int(scanpath[i, 1])) for i in firsts]

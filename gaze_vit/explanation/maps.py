@@ -1,0 +1,125 @@
+"""A model's maps: a share for each patch."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from typing import Any
+
+import torch
+from torch import Tensor, nn
+from torch.nn import functional as F
+
+from gaze_vit.explanation.layout import Layout
+from oga_vit.attention import AttentionTap
+from oga_vit.backbones import Backbone
+from oga_vit.loss import marginalize_attention
+
+INTEGRATION_STEPS = 8
+Maps = dict[str, Tensor]
+
+
+def rollout(attentions: Sequence[Tensor], readout: Tensor) -> Tensor:
+    """Abnar and Zuidema (2020): readout · Π (A + I) / 2, for each layer's (batch, heads, tokens, tokens) attention.
+
+    Carrying one row down from the top costs tokens² a layer, where the product of the matrices costs tokens³.
+    """
+    row = readout.expand(len(attentions[0]), 1, -1)
+    for attention in reversed(attentions):
+        row = (row + row @ attention.mean(1, dtype=row.dtype)) / 2
+    return row[:, 0]
+
+
+def relevance(layers: Iterable[Tensor], readout: Tensor) -> Tensor:
+    """Chefer, Gur and Wolf (2021): readout · (Π (Ā + I) − I), for each layer's (batch, tokens, tokens) Ā, top first."""
+    gained = torch.zeros_like(readout)[None, None]
+    for weighted in layers:
+        gained = gained + (readout + gained) @ weighted
+    return gained[:, 0]
+
+
+def log_odds(logits: Tensor, classes: Tensor) -> Tensor:
+    """What the gradients explain, summed over a batch. One logit would also count what raises every class alike."""
+    logits, index = logits.float(), classes[:, None]
+    return logits.gather(1, index).sum() - logits.scatter(1, index, -torch.inf).logsumexp(1).sum()
+
+
+def patch_maps(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
+    """The (batch, classes) probabilities, and each of `layout.maps` as (batch, patches).
+
+    A map sums to 1, or is all 0 where nothing speaks for the predicted class.
+    """
+    compute = _convolved if "grad_cam" in layout.maps else _attended if "rollout" in layout.maps else _pooled
+    with _frozen(model), torch.enable_grad():
+        logits, maps = compute(model, layout, pixel_values)
+    shares = {name: F.normalize(maps[name][:, -layout.patches :], p=1, eps=1e-30).cpu() for name in layout.maps}
+    return logits.detach().cpu().double().softmax(-1), shares
+
+
+def _attended(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
+    """Every map of a model with a class token, from one forward and one backward pass."""
+    with ExitStack() as stack:
+        stack.enter_context(_graph_from(model.base_model.embeddings))
+        if model.config.model_type != "foi-vit":  # The stock models return no attention under SDPA.
+            stack.callback(model.set_attn_implementation, model.config._attn_implementation)
+            model.set_attn_implementation("eager")
+        output = model(pixel_values=pixel_values, output_attentions=True)
+    gradients = torch.autograd.grad(log_odds(output.logits, output.logits.argmax(1)), output.attentions)
+    attentions = [attention.detach() for attention in output.attentions]
+    last = attentions[-1]
+    readout, prefix = layout.readout(last.shape[-1]).to(last.device), last.shape[-1] - layout.patches
+    with torch.autocast(last.device.type, enabled=False):
+        effects = [gradient.mul_(attention) for gradient, attention in zip(gradients, attentions, strict=True)][::-1]
+        return output.logits, {
+            "relevance": relevance((effect.relu().mean(1, dtype=torch.float32) for effect in effects), readout),
+            "sensitivity": relevance((effect.abs().mean(1, dtype=torch.float32) for effect in effects), readout),
+            "rollout": rollout(attentions, readout),
+            "class_token": marginalize_attention(last[:, :, :1], prefix),
+            "marginal": marginalize_attention(last, prefix),
+        }
+
+
+def _pooled(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
+    """Integrated gradients (Sundararajan, Taly and Yan, 2017) from the median colour, and the marginal map.
+
+    Where the classifier averages the patches, one can speak without being attended to, so attention misses it.
+    """
+    backbone = Backbone(model)
+    tap = AttentionTap(backbone, backbone.layers[-1])
+    with tap.attached():
+        logits = model(pixel_values=pixel_values).logits
+    marginal = marginalize_attention(tap.weights(layout.grid), backbone.prefix_tokens)
+    blank = pixel_values.flatten(2).median(-1).values[..., None, None]
+    total = torch.zeros_like(pixel_values)
+    for step in range(INTEGRATION_STEPS):
+        faded = torch.lerp(blank, pixel_values, (step + 0.5) / INTEGRATION_STEPS).requires_grad_()
+        total += torch.autograd.grad(log_odds(model(pixel_values=faded).logits, logits.argmax(1)), faded)[0]
+    cells = F.adaptive_avg_pool2d((total * (pixel_values - blank)).sum(1), layout.grid)
+    return logits, {"integrated_gradients": cells.flatten(1).relu(), "marginal": marginal}
+
+
+def _convolved(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
+    """Grad-CAM (Selvaraju et al., 2017)."""
+    with _graph_from(model.base_model.encoder.stages[-1]) as outputs:
+        logits = model(pixel_values=pixel_values).logits
+    (gradient,) = torch.autograd.grad(log_odds(logits, logits.argmax(1)), outputs)
+    weighted = outputs[0].detach().float() * gradient.float().mean((2, 3), keepdim=True)
+    return logits, {"grad_cam": weighted.sum(1).flatten(1).relu()}
+
+
+@contextmanager
+def _graph_from(module: nn.Module) -> Iterator[list[Tensor]]:
+    """Record gradients from this module's output onwards. The list receives that output."""
+    outputs: list[Tensor] = []
+    with module.register_forward_hook(lambda _module, _inputs, output: outputs.append(output.requires_grad_())):
+        yield outputs
+
+
+@contextmanager
+def _frozen(model: nn.Module) -> Iterator[None]:
+    """The weights' gradients would be half of the backward pass."""
+    trained = [parameter for parameter in model.parameters() if parameter.requires_grad]
+    model.requires_grad_(False)
+    try:
+        yield
+    finally:
+        for parameter in trained:
+            parameter.requires_grad_(True)

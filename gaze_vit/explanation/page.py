@@ -1,0 +1,107 @@
+"""report.html: every image beside its map and its readers' gaze, under the tables over all of them."""
+
+import base64
+import io
+import math
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from PIL import Image
+from tqdm.auto import tqdm
+
+from gaze_core.data.cache import on_all_cores
+from gaze_core.errors import GazeError
+from gaze_vit.explanation import drawing, faithfulness, gaze_agreement
+from gaze_vit.explanation.catalogue import HELD_OUT, MAPS, PART_TITLES
+from gaze_vit.explanation.results import WRONG, Explanation, Explanations
+from gaze_vit.pages import figure_uri, image_uri, write_page
+
+MAX_CARDS = 500
+UNSURE_BELOW = 0.8
+DISAGREEING_BELOW = 0.2
+_PICTURES_BYTES = 16_000_000
+_MAX_PICTURE_BYTES = 200_000
+_TITLES = {name: about.title for name, about in MAPS.items()} | {
+    faithfulness.RANDOM: "Random map",
+    gaze_agreement.FLOOR: "Mean heatmap (floor)",
+    gaze_agreement.REFERENCE: "The other readers (reference)",
+}
+
+
+def write_report(found: Explanations, path: Path) -> Path:
+    """Write the page. Past `MAX_CARDS` images it shows the errors and then the least sure; its tables cover all."""
+    first, layout = found[0], found[0].layout
+    shown = sorted(found, key=lambda one: (one.result != WRONG, one.confidence))[:MAX_CARDS]
+    shown.sort(key=lambda one: one.case.image_id)
+    max_bytes = min(_MAX_PICTURE_BYTES, _PICTURES_BYTES // len(shown))
+    cards = []
+    drawn = on_all_cores(lambda one: _card(one, max_bytes), shown)
+    for card in tqdm(drawn, "Drawing", len(shown), unit="image", delay=2, leave=False):
+        if isinstance(card, GazeError):
+            raise card
+        cards.append(card)
+    shares = found.region_shares
+    return write_page(
+        path,
+        Path(__file__).with_name("report.html"),
+        title="What the model used",
+        holds_images=True,
+        holds_ids=True,
+        synthetic=found.synthetic,
+        found=found,
+        cards=cards,
+        chosen=first.map_name,
+        maps={name: MAPS[name] for name in layout.maps},
+        titles=_TITLES,
+        parts={part: title for part, title in PART_TITLES.items() if any(one.part == part for one in shown)},
+        layout=layout,
+        visits=None if layout.scanpath is None else drawing.first_visits(layout.scanpath),
+        sees_gaze=getattr(layout.config, "gaze_overlay", False),
+        positive=getattr(layout.config, "positive_label", None),
+        faithfulness=_rows(None if found.faithfulness is None else found.faithfulness.reset_index()),
+        steps=faithfulness.SHARES,
+        agreement=_rows(found.agreement),
+        shares=_rows(shares),
+        hidden=list(dict.fromkeys(region.name for one in shown for region in one.hidden)),
+        regions_held_out=found.region_images[0].part in HELD_OUT,
+        figures={name: figure_uri(figure) for name, figure in found.figures().items()},
+        colours=_exact_uri(drawing.heat_picture(np.linspace(0, 1, 32)[None])),
+        opacity=drawing.OPACITY,
+        unsure_below=UNSURE_BELOW,
+        disagreeing_below=DISAGREEING_BELOW,
+    )
+
+
+def _card(one: Explanation, max_bytes: int) -> dict[str, Any]:
+    picture, layout = one.picture(), one.layout
+    card = {
+        "one": one,
+        "size": picture.size,
+        "picture": image_uri(picture, max_bytes=max_bytes),
+        "maps": {name: _exact_uri(drawing.heat_picture(values, layout.visible)) for name, values in one.maps.items()},
+        "agreement": {name: None if math.isnan(value) else round(value, 4) for name, value in one.gaze_cc.items()},
+        "readers": len({reading.reader for reading in one.case.readings if len(reading.xy)}),
+    }
+    if len(one.case.xy):
+        card["gaze"] = _exact_uri(drawing.heat_picture(drawing.gaze_density(one.case.xy, picture.size)))
+    if layout.scanpath is not None:
+        is_patch = drawing.in_rows(np.ones(layout.patches, dtype=bool))
+        card["strip"] = image_uri(drawing.patch_strip(picture, layout.scanpath, layout.grid), max_bytes=max_bytes // 4)
+        card["strip_maps"] = {
+            name: _exact_uri(drawing.heat_picture(drawing.in_rows(values), is_patch))
+            for name, values in one.patch_maps.items()
+        }
+    return card
+
+
+def _exact_uri(cells: Image.Image) -> str:
+    """Lossless, since a pixel here is a whole patch."""
+    file = io.BytesIO()
+    cells.save(file, "PNG")
+    return f"data:image/png;base64,{base64.b64encode(file.getbuffer()).decode()}"
+
+
+def _rows(table: pd.DataFrame | None) -> list[dict[str, Any]]:
+    return [] if table is None else table.to_dict("records")

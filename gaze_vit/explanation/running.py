@@ -1,0 +1,144 @@
+"""`gaze-vit explain`, as a function."""
+
+import os
+from collections.abc import Iterator, Sequence
+from numbers import Integral
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import torch
+from tqdm.auto import tqdm
+
+from gaze_core.data.heatmaps import mean_heatmap
+from gaze_core.data.names import text_key
+from gaze_core.errors import GazeError
+from gaze_core.training.cpu import fast_linear
+from gaze_vit.explanation import catalogue
+from gaze_vit.explanation.faithfulness import deletion_and_insertion, summarize
+from gaze_vit.explanation.figures import alignment_log
+from gaze_vit.explanation.layout import Layout
+from gaze_vit.explanation.maps import patch_maps
+from gaze_vit.explanation.outputs import write_outputs
+from gaze_vit.explanation.results import Explanation, Explanations
+from gaze_vit.explanation.selection import Source, find_sources, sample
+from gaze_vit.inputs import Paths, flatten_paths
+from gaze_vit.saved import SavedModel
+
+_PATCHES_A_BATCH = 800  # Every layer's attention is kept for the backward pass, so memory follows the patches.
+_MAX_BATCH = 8
+
+
+def explain(
+    model: str | Path,
+    *images: Paths,
+    output_dir: str | Path | None = None,
+    map: str | None = None,
+    part: str | None = None,
+    limit: int | None = None,
+    faithfulness: bool | int = False,
+    figures: str | None = None,
+    bf16: bool = False,
+) -> Explanations:
+    """The maps of a saved model on files, folders or data folders. With `output_dir`, also report.html and tables.
+
+    Args:
+        map: The map that the page opens with, and that the regions and figures use. By default the most faithful.
+        part: Keep the images of one part of the model's run: `train`, `validation`, `test`, or `new` for none.
+        limit: Keep at most this many images, drawn evenly from the labels.
+        faithfulness: Score every map by deletion and insertion, on this many images (`True` is 30).
+        figures: Also write each figure for print, as `pdf`, `png` or `svg`.
+        bf16: Compute in bfloat16, which is faster and moves the probabilities a little.
+    """
+    tested = catalogue.FAITHFULNESS_IMAGES if faithfulness is True else faithfulness or None
+    folder = None if output_dir is None else Path(output_dir).expanduser()
+    _check(folder, map, part, limit, tested, figures)
+    paths = flatten_paths(images)
+    saved = SavedModel(model)
+    layout = Layout.of(saved.model, saved.size)
+    map_name = layout.choose(map)
+    run = saved.folder if saved.folder.is_dir() else None
+    if run and folder:
+        alignment_log(run)  # A damaged log is reported before the work, not after it.
+    sources = find_sources(paths, saved)
+    chosen = sample(_of_part([source for source in sources if source.is_named], part), limit)
+    with torch.autocast(saved.model.device.type, torch.bfloat16, enabled=bf16):
+        explained = dict(zip(chosen, _explain_each(saved, layout, chosen, map_name), strict=True))
+        scores = _test_maps(saved, explained, tested) if tested else None
+    found = Explanations(
+        images=tuple(explained.values()),
+        training_mean=mean_heatmap((source.case.xy for source in sources if source.part == "train"), layout.grid),
+        synthetic=all(source.cohort.synthetic for source in chosen),
+        run=run,
+        faithfulness=scores,
+    )
+    if folder:
+        write_outputs(found, folder, figures)
+    return found
+
+
+def _check(
+    folder: Path | None, map: str | None, part: str | None, limit: int | None, tested: int | None, figures: str | None
+) -> None:
+    if map is not None:
+        catalogue.about(map)
+    for flag, word, allowed in (("part", part, catalogue.PARTS), ("figures", figures, catalogue.FIGURE_FORMATS)):
+        if word is not None and word not in allowed:
+            raise GazeError(f"--{flag} is {word!r}. Use one of {', '.join(allowed)}.")
+    for flag, count in (("limit", limit), ("faithfulness", tested)):
+        if count is not None and not (isinstance(count, Integral) and count > 0):
+            raise GazeError(f"--{flag} is {count!r}. Give a number of images, 1 or more.")
+    if folder is None:
+        if figures:
+            raise GazeError("--figures writes files. Give --output_dir too.")
+        return
+    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
+    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
+        raise GazeError(f"--output_dir {folder} cannot be written: {nearest} is a file or read-only. Name another.")
+
+
+def _of_part(sources: list[Source], part: str | None) -> list[Source]:
+    kept = [source for source in sources if part in (None, source.part)]
+    if kept:
+        return kept
+    if sources[0].part == "unknown":
+        raise GazeError("--part needs the split.csv that training wrote beside the model. Leave the flag out.")
+    present = " or ".join(sorted({source.part for source in sources}))
+    raise GazeError(f"--part {part} leaves no image. Use {present}, or leave the flag out.")
+
+
+def _explain_each(saved: SavedModel, layout: Layout, sources: Sequence[Source], name: str) -> Iterator[Explanation]:
+    step = min(_MAX_BATCH, max(1, _PATCHES_A_BATCH // layout.patches))
+    with tqdm(desc="Explaining", total=len(sources), unit="image", delay=2, leave=False) as progress:
+        for start in range(0, len(sources), step):
+            batch = sources[start : start + step]
+            with fast_linear(saved.model):
+                pixel_values = saved.inputs(np.stack([source.pixels() for source in batch]))
+                probabilities, maps = patch_maps(saved.model, layout, pixel_values)
+            for row, source in enumerate(batch):
+                yield Explanation(
+                    case=source.case,
+                    label=None if source.case.label < 0 else saved.classes[source.case.label],
+                    part=source.part,
+                    probabilities=dict(zip(saved.classes, probabilities[row].tolist(), strict=True)),
+                    map_name=name,
+                    patch_maps={key: values[row].numpy() for key, values in maps.items()},
+                    layout=layout,
+                    regions=source.cohort.regions,
+                    hidden=source.hidden,
+                )
+            progress.update(len(batch))
+
+
+def _test_maps(saved: SavedModel, explained: dict[Source, Explanation], count: int) -> pd.DataFrame:
+    """Held-out images are preferred, since a model may know a training image by any part of it."""
+    held_out = [source for source in explained if source.part in catalogue.HELD_OUT]
+    rows, rng = [], np.random.default_rng(0)
+    for source in tqdm(sample(held_out or list(explained), count), "Testing maps", unit="image", delay=2, leave=False):
+        one = explained[source]
+        predicted = saved.classes.index(one.predicted)
+        scores = deletion_and_insertion(
+            saved.probabilities, source.pixels(), predicted, one.maps, one.layout.visible, rng
+        )
+        rows += [(one.case.image_id, text_key(one.case.patient), name, *pair) for name, pair in scores.items()]
+    return summarize(pd.DataFrame(rows, columns=["image", "group", "map", "deletion", "insertion"]))
