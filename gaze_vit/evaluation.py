@@ -14,6 +14,7 @@ from gaze_core.errors import GazeError
 from gaze_core.training.examples import Examples, overlay_points
 from gaze_vit.methods.base import find_method, method_names
 from gaze_vit.prediction import require_overlay_gaze
+from gaze_vit.run_folder import LEFT_OUT, SPLIT
 from gaze_vit.saved import SavedModel
 from gaze_vit.scoring import held_out_results, part_counts
 
@@ -27,7 +28,7 @@ def evaluate(model: str | Path, data: str | Path, include_seen: bool = False) ->
     saved = SavedModel(model)
     cohort = in_models_classes(read_folder(folder, [saved.size], training=False), saved)
     require_overlay_gaze(saved, cohort, data)
-    seen = np.isin(np.array(saved.parts(cohort), dtype=str), ["train", "validation"])
+    seen = np.isin(np.array(saved.parts(cohort), dtype=str), ["train", "validation", LEFT_OUT])
     for name in method_names():
         seen |= find_method(name).unscorable(saved.config, cohort)
     notes = []
@@ -41,7 +42,7 @@ def evaluate(model: str | Path, data: str | Path, include_seen: bool = False) ->
             raise GazeError(f"Training saw every image of {data}, or its patient's id. Name other data. {cure}")
         notes.append(f"Left out {seen.sum()} images: training saw them, or their patients' ids. {cure}")
         cohort = cohort.select(np.flatnonzero(~seen))
-    elif not (saved.folder / "split.csv").exists():
+    elif not (saved.folder / SPLIT).exists():
         notes.append("This model has no split.csv, so images that it was trained on cannot be recognised.")
     cohort = replace(cohort, regions=(*cohort.regions, *saved.regions))
     examples = Examples(cohort, saved.size, overlay_points(saved.config, cohort))

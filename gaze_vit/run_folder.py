@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from gaze_vit.recipe import Recipe
 
 RECIPE, SPLIT, RESULTS, PREDICTIONS = "recipe.yaml", "split.csv", "all_results.json", "test_predictions.csv"
+LEFT_OUT = "left_out"
+"""In split.csv, an image that was neither trained nor scored on: its patient gave the model's scanpath."""
 LAST = ("last", "true", "True")
 """Values of --resume_from_checkpoint that mean the output folder's latest checkpoint."""
 
@@ -67,10 +69,10 @@ def read_split(folder: Path) -> pd.DataFrame | None:
 
 
 def _split_table(cohort: Cohort, split: Split) -> pd.DataFrame:
+    parts = {int(number): part for part in PARTS for number in getattr(split, part)}
     rows = [
-        (case.image_id, case.patient, cohort.classes[case.label], part, case.digest)
-        for part in PARTS
-        for case in cohort.select(getattr(split, part)).cases
+        (case.image_id, case.patient, cohort.classes[case.label], parts.get(number, LEFT_OUT), case.digest)
+        for number, case in enumerate(cohort.cases)
     ]
     return pd.DataFrame(rows, columns=["image", "patient", "label", "split", "digest"])
 

@@ -22,7 +22,7 @@ from gaze_core.training.cpu import fast_linear
 from gaze_core.training.processing import model_pixels, plain_processor, processor_size
 from gaze_core.training.scores import positive_class
 from gaze_vit.methods.pretrained import loading, pretrained_config
-from gaze_vit.run_folder import RECIPE, RESULTS, SPLIT, read_split
+from gaze_vit.run_folder import LEFT_OUT, RECIPE, RESULTS, SPLIT, read_split
 from oga_vit.attention import class_token_only
 from oga_vit.backbones import SUPPORTED, Backbone
 
@@ -98,5 +98,5 @@ class SavedModel:
         prepared = ImageCache(self.regions).prepare([case.path for case in cohort.cases])
         for case, facts in zip(cohort.cases, prepared, strict=True):
             found = {by_pixels.get(getattr(facts, "digest", "")), by_patient.get(text_key(case.patient))}
-            parts.append(next((part for part in PARTS if part in found), None))
+            parts.append(next((part for part in (LEFT_OUT, *PARTS) if part in found), None))
         return parts

@@ -1,6 +1,7 @@
 """`gaze-vit train`: from a data folder to a model folder."""
 
 import logging
+import shutil
 from pathlib import Path
 from typing import Any
 
@@ -51,7 +52,10 @@ def synthetic_set() -> Path:
 
     folder = cache_folder("synthetic") / "reports"
     with FileLock(folder.with_suffix(".lock")):
-        return folder if (folder / "labels.csv").exists() else synthesize(folder, size=(1000, 500))
+        if not (folder / "labels.csv").exists():
+            shutil.rmtree(folder, ignore_errors=True)  # What a killed run left.
+            synthesize(folder, size=(1000, 500))
+    return folder
 
 
 def _results(recipe: Recipe, fitted: Fit) -> dict[str, Any]:
