@@ -1,0 +1,51 @@
+"""The scores against scikit-learn's."""
+
+import numpy as np
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from sklearn import metrics
+
+from gaze_core.training.metrics import ClassificationScores
+from gaze_core.training.scores import bootstrap, patient_weights, scores
+
+
+def sample(seed, classes):
+    random = np.random.default_rng(seed)
+    counts = random.integers(1, 5, (40, classes))  # With many ties.
+    return np.r_[np.arange(classes), random.integers(0, classes, 40 - classes)], counts / counts.sum(1, keepdims=True)
+
+
+@given(st.integers(0, 10_000), st.sampled_from([0, 1]))
+def test_two_classes(seed, positive):
+    labels, probabilities = sample(seed, 2)
+    truth, called, chance = labels == positive, probabilities.argmax(1) == positive, probabilities[:, positive]
+    false, true, _ = metrics.roc_curve(truth, chance, drop_intermediate=False)
+    assert scores(labels, probabilities, positive) == pytest.approx(
+        {
+            "accuracy": metrics.accuracy_score(truth, called),
+            "f1": metrics.f1_score(truth, called),
+            "precision": metrics.precision_score(truth, called, zero_division=0),
+            "recall": metrics.recall_score(truth, called),
+            "specificity": metrics.recall_score(~truth, ~called),
+            "auroc": metrics.roc_auc_score(truth, chance),
+            "average_precision": metrics.average_precision_score(truth, chance),
+            "sensitivity_at_95_specificity": true[false <= 0.05].max(),
+            "brier": metrics.brier_score_loss(truth, chance),
+        }
+    )
+
+
+def test_many_classes_are_macro_averaged_also_as_an_evaluate_metric():
+    labels, probabilities = sample(0, 4)
+    found = ClassificationScores(keep_in_memory=True).compute(predictions=probabilities, references=labels)
+    assert found["f1"] == pytest.approx(metrics.f1_score(labels, probabilities.argmax(1), average="macro"))
+    assert found["auroc"] == pytest.approx(metrics.roc_auc_score(labels, probabilities, multi_class="ovr"))
+
+
+def test_the_bootstrap_draws_whole_patients():
+    (labels, probabilities), patients = sample(1, 2), np.arange(40) // 2
+    weights = next(patient_weights(patients, 5, seed=0)).astype(int)
+    assert (weights[:, ::2] == weights[:, 1::2]).all() and (weights.sum(1) == 40).all()
+    expected = [metrics.roc_auc_score(labels.repeat(row), probabilities[:, 1].repeat(row)) for row in weights]
+    assert bootstrap(labels, probabilities, 1, patients, draws=5)["auroc"] == pytest.approx(expected)
