@@ -1,0 +1,105 @@
+"""What a vendor's module provides: the formats it recognises, and their gaze in one common shape."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+import pandas as pd
+
+from gaze_core.trackers.export import Export
+
+Units = Literal["screen_px", "screen_fraction", "image_px", "image_fraction"]
+
+VARIABLE = "variable:"
+BOX = ["left", "top", "width", "height"]
+OFF_IMAGE, NO_POSITION, NO_IMAGE = "off the image", "without a position", "while no image was shown"
+_TEXT = ["recording", "reader", "image", "trial", "dropped"]
+_NUMBERS = [
+    "start_ms",
+    "duration_ms",
+    *BOX,
+    "anchor",
+    "screen_width",
+    "screen_height",
+    "original_width",
+    "original_height",
+]
+
+
+@dataclass
+class Gaze:
+    """One export's fixations, a row each. Only `x` and `y` are required of `table`.
+
+    Columns:
+        x, y: in `units`, from `origin`. A surface counts as a screen.
+        start_ms, duration_ms: on the export's own clock.
+        recording, reader, image: the names that the export's content gives.
+        trial: anything that tells two showings of one image apart.
+        variable:NAME: the experiment's variables, one of which may name the image.
+        left, top, width, height: the image's box in the units of x and y, where the export records it. A missing
+            size is the image's own. With an `anchor` of 0.5, `left` and `top` give the box's centre.
+        screen_width, screen_height: in pixels, where recorded.
+        original_width, original_height: the size of the file that was shown, where recorded.
+        dropped: why the row must not be imported, if the vendor marks it so.
+    """
+
+    table: pd.DataFrame
+    units: Units
+    origin: str = "top-left"
+    samples: bool = False
+    """The rows are raw samples at `start_ms`, in which fixations are still to be detected."""
+    events: Callable[[], pd.DataFrame | None] | None = None
+    """Reads marks that may name images: `start_ms`, variables, and optional `end_ms` and `recording`."""
+    readers: pd.Series | str = ""
+    """Readers that a neighbouring file or the file's name suggests."""
+    surface: str = ""
+    """The surface's name, which is used if it is an image's."""
+    reference: bool = False
+    """The screen is a copy of the image itself if the two have the same size."""
+    clock_ms: float = 1.0
+    """The length of one unit of the times as the export writes them."""
+    clock_fault: str = ""
+    """Why the times cannot be used, and the cure."""
+
+    def __post_init__(self) -> None:
+        defaults = dict.fromkeys(_TEXT, "") | dict.fromkeys(_NUMBERS, np.nan)
+        absent = {name: value for name, value in defaults.items() if name not in self.table}
+        table = self.table.reset_index(drop=True)
+        self.table = pd.concat([table, pd.DataFrame(absent, index=table.index)], axis=1)
+        self.table = self.table.fillna(dict.fromkeys(_TEXT, "")).astype(dict.fromkeys(_TEXT, "str"))
+
+
+@dataclass(frozen=True)
+class Format:
+    """One kind of file. A vendor's module lists its kinds in `FORMATS`, and the first that matches is taken."""
+
+    name: str
+    header: tuple[str, ...]
+    """Columns that identify it, spelled as `Export.column` takes them."""
+    read: Callable[[Export], Gaze] | str
+    """The reader, or why such a file cannot be used and what to export instead."""
+    test: Callable[[Export], bool] = lambda export: True
+    twins: str = ""
+    """Files of one folder hold the same recording if their names differ only in this regular expression."""
+    rank: int = 0
+    """Among twins, the lowest is read."""
+
+
+def join(*columns: pd.Series) -> pd.Series:
+    """One key from several text columns."""
+    return columns[0].str.cat(list(columns[1:]), sep="\x1f")
+
+
+def runs(values: pd.Series) -> pd.Series:
+    """Number the stretches of equal neighbours, as text."""
+    return values.ne(values.shift()).cumsum().astype(str)
+
+
+def one_eye(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
+    """Keep one `eye` in each group: the left, unless the right has more than twice as many rows."""
+    table = table.astype({"eye": "str"})
+    right = table["eye"].str.upper().str.startswith("R")
+    left = table["eye"].str.upper().str.startswith("L")
+    prefer_right = (right.astype(int) - 2 * left).groupby([table[name] for name in by]).transform("sum") > 0
+    return table[~(left & prefer_right) & ~(right & ~prefer_right)]

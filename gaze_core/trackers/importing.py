@@ -1,0 +1,165 @@
+"""`gaze-vit import`: find the exports, read each, name and place its fixations, and store them all at once."""
+
+import logging
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from tqdm import tqdm
+
+from gaze_core.data.folder import images_folder
+from gaze_core.errors import GazeError, Problems
+from gaze_core.trackers.detection import detect
+from gaze_core.trackers.finding import Found, find_exports
+from gaze_core.trackers.gaze import NO_IMAGE, NO_POSITION, OFF_IMAGE
+from gaze_core.trackers.naming import name_rows
+from gaze_core.trackers.options import Options
+from gaze_core.trackers.pictures import Pictures
+from gaze_core.trackers.placement import place
+from gaze_core.trackers.schedule import EPOCH_MS, Times
+from gaze_core.trackers.store import NUMBERS, Viewing, fixations_file, source_of, store
+
+_READING = ["recording", "reader", "image", "trial"]
+_DAY_MS = 86_400_000
+
+log = logging.getLogger(__name__)
+
+
+@dataclass
+class ImportedFile:
+    """What one export gave: its `viewings`, and how many fixations were `dropped` for each reason."""
+
+    path: Path
+    format: str
+    viewings: list[Viewing] = field(default_factory=list)
+    dropped: Counter[str] = field(default_factory=Counter)
+    surface: str = ""
+
+    @property
+    def fixations(self) -> int:
+        return sum(len(viewing.values) for viewing in self.viewings)
+
+    def __str__(self) -> str:
+        dropped = ", ".join(f"{number:,} {reason}" for reason, number in self.dropped.most_common())
+        kept = f"{_some(self.fixations, 'fixation')} in {_some(len(self.viewings), 'reading')}"
+        return f"{self.path}: {self.format}, {kept}" + (f"; dropped {dropped}" if dropped else "")
+
+
+@dataclass(frozen=True)
+class Imported:
+    """What an import did. `readings` counts those that are `new`, `unchanged`, `replaced` and `removed`."""
+
+    table: Path
+    files: list[ImportedFile]
+    readings: Counter[str]
+
+    def __str__(self) -> str:
+        keys = {viewing.key for file in self.files for viewing in file.viewings}
+        images, readers = (len(set(names)) for names in zip(*keys, strict=True))
+        changes = ", ".join(f"{number:,} {what}" for what, number in self.readings.items() if what != "removed")
+        total = f"{self.table}: readings of {_some(images, 'image')} by {_some(readers, 'reader')}: {changes}."
+        if removed := self.readings["removed"]:
+            total += f" Removed {_some(removed, 'reading')} that these files gave under other names before."
+        return "\n".join([*map(str, self.files), total])
+
+
+def import_exports(exports: str | Path | Sequence[str | Path], data: str | Path, **flags: Any) -> Imported:
+    """Add the fixations in `exports` (files or folders) to the data folder. `flags` are those of `gaze-vit import`.
+
+    One `GazeError` lists every export's problem, and then nothing is written.
+    """
+    options, folder = Options(**flags), Path(data).expanduser()
+    paths = [Path(path).expanduser() for path in ([exports] if isinstance(exports, str | Path) else exports)]
+    images = images_folder(folder) if folder.is_dir() else None
+    pictures = Pictures(images, options.ignore) if images else None
+    if not pictures:
+        raise GazeError(f"{folder} has no images under images/. Put the images that were shown there first.")
+    table, problems = fixations_file(folder), Problems()
+    found = find_exports(paths, options, problems)
+    times = Times(Path(options.times).expanduser(), pictures, len(found) > 1) if options.times else None
+    files = []
+    for item in tqdm(found, desc="Importing", unit="file", delay=2, disable=None):
+        try:
+            files.append(_read(item, options, pictures, times))
+        except GazeError as error:
+            problems.add(str(error), "exports")
+    _check_surfaces(files, problems)
+    if len(lines := problems.lines()) == 1:
+        raise GazeError(lines[0])
+    problems.raise_if_any("The import")
+    if not any(file.viewings for file in files):
+        cure = "No fixation lies on an image, so nothing was imported. Check the export, --placement and --screen."
+        raise GazeError("\n  ".join([cure, *map(str, files[:20])]))
+    sources: dict[str, list[Viewing]] = {}
+    for file in files:
+        if file.dropped[OFF_IMAGE] > file.fixations or not file.viewings:
+            log.warning("%s: few or none of its fixations lie on an image. Check --placement and --screen.", file.path)
+        for viewing in file.viewings:
+            sources.setdefault(viewing.source, []).append(viewing)
+    return Imported(folder / table.name, files, store(folder, list(sources.values()), pictures))
+
+
+def _read(found: Found, options: Options, pictures: Pictures, times: Times | None) -> ImportedFile:
+    path = found.export.path
+    assert callable(found.kind.read)
+    gaze = found.kind.read(found.export)
+    file = ImportedFile(path, found.kind.name, surface=gaze.surface)
+    if gaze.table.empty:
+        return file
+    if gaze.samples and gaze.clock_fault:
+        raise GazeError(f"{path}: no fixations can be found in it, since {gaze.clock_fault}.")
+    if gaze.table["duration_ms"].lt(0).any():
+        raise GazeError(f"{path} has a fixation that ends before it starts. Export it again, or correct --columns.")
+    sources = {
+        recording: source_of(path, rows) for recording, rows in gaze.table[[*NUMBERS, "recording"]].groupby("recording")
+    }
+    name_rows(gaze, path, options, pictures, times)
+    table = gaze.table
+    table = table[~(table.duplicated([*_READING, *NUMBERS]) & table["start_ms"].notna())]
+    lost = table[["x", "y", "start_ms"] if gaze.samples else ["x", "y"]].isna().any(axis=1)
+    reasons = np.select(
+        [table["image"] == "", table["dropped"] != "", lost], [NO_IMAGE, table["dropped"], NO_POSITION], ""
+    )
+    file.dropped.update(f"samples {reason}" if gaze.samples else str(reason) for reason in reasons[reasons != ""])
+    table = place(table[reasons == ""], gaze, path, options, pictures)
+    numbers = table[NUMBERS].to_numpy(float)
+    for key, rows in sorted(table.groupby(_READING).indices.items(), key=lambda item: item[1][0]):
+        recording, reader, image, _ = key
+        values = numbers[rows]
+        if gaze.samples:
+            values = detect(pd.DataFrame(values, columns=NUMBERS), pictures.size(image), path, options)[
+                NUMBERS
+            ].to_numpy()
+        inside = ((values[:, :2].round(9) >= 0) & (values[:, :2].round(9) <= 1)).all(axis=1)
+        file.dropped += Counter({OFF_IMAGE: int((~inside).sum())})
+        if inside.any():
+            file.viewings.append(Viewing(image, reader, sources[recording], _tidy(values[inside])))
+    return file
+
+
+def _tidy(values: np.ndarray) -> np.ndarray:
+    """In viewing order, at the precision that is stored, and without the date of the recording."""
+    start = values[:, 2]
+    if not np.isnan(start).any():
+        values = values[np.argsort(start, kind="stable")]
+    if values[0, 2] > EPOCH_MS:
+        values[:, 2] -= values[0, 2] // _DAY_MS * _DAY_MS
+    return np.hstack([values[:, :2].round(6), values[:, 2:].round(3)]) + 0.0
+
+
+def _check_surfaces(files: list[ImportedFile], problems: Problems) -> None:
+    """Every surface of a recording lists all its fixations, and only one of them can be where an image stood."""
+    first: dict[object, ImportedFile] = {}
+    for file in filter(lambda file: file.surface, files):
+        others = (first.setdefault((file.path.absolute().parent, viewing.key), file) for viewing in file.viewings)
+        if other := next((other for other in others if other.surface != file.surface), None):
+            message = f"{file.path.parent} has the surfaces '{other.surface}' and '{file.surface}' for the same image."
+            problems.add(f"{message} Name only the files of the surface that showed it.", "surfaces")
+
+
+def _some(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,0 +1,80 @@
+"""The data folder's images, under the names that experiments give them."""
+
+from collections.abc import Iterable, Sequence
+from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path, PureWindowsPath
+
+from gaze_core.data.images import IMAGE_SUFFIXES, image_size
+from gaze_core.data.names import ImageIndex, text_key
+from gaze_core.errors import GazeError
+
+
+def looks_like_image(name: str) -> bool:
+    """Whether `name` ends as an image file's does."""
+    return PureWindowsPath(name).suffix.lower() in IMAGE_SUFFIXES
+
+
+def listing(names: Iterable[str], shown: int = 4) -> str:
+    """The first few names, for a message."""
+    quoted = [f"'{name}'" for name in names]
+    return ", ".join(quoted[:shown]) + (f" and {len(quoted) - shown} more" if len(quoted) > shown else "")
+
+
+class Pictures:
+    """Names and sizes of the images below `folder`. A name that fits one of `ignore` and no image is no mistake."""
+
+    def __init__(self, folder: Path, ignore: Sequence[str] = ()) -> None:
+        self._index = ImageIndex(folder)
+        self._ignore = [text_key(pattern) for pattern in ignore]
+        self.size = cache(lambda image: image_size(self._index.paths[image]))
+        self._spelling = cache(self._find_spelling)
+
+    def __len__(self) -> int:
+        return len(self._index.paths)
+
+    def has(self, name: str) -> bool:
+        """Whether `name` could mean an image."""
+        return bool(self._spelling(name))
+
+    def resolve(self, name: str) -> str:
+        """The id of the one image that `name` means."""
+        return self._index.resolve(self._spelling(name) or name)
+
+    def id_or_name(self, name: str) -> str:
+        """The id, if `name` means exactly one image."""
+        found = self._index.matches(name)
+        return found[0] if len(found) == 1 else name
+
+    def resolve_all(self, names: Iterable[str], where: object) -> dict[str, str]:
+        """The id for each name, or "" for an empty or ignored one."""
+        names = list(names)
+        if unknown := [name for name in names if name and not self.has(name) and not self.is_ignored(name)]:
+            try:
+                self.resolve(unknown[0])
+            except GazeError as error:
+                others = f" The same goes for {listing(unknown[1:])}." if unknown[1:] else ""
+                cure = "Leave out instructions and the like with --ignore NAME, or all unknown names with --ignore '*'."
+                raise GazeError(f"{where}: {error}{others} {cure}") from None
+        try:
+            return {name: self.resolve(name) if self.has(name) else "" for name in names}
+        except GazeError as error:
+            raise GazeError(f"{where}: {error}") from None
+
+    def is_ignored(self, name: str) -> bool:
+        """Whether `name` means no image, and the user has said to leave it out."""
+        if self.has(name):
+            return False
+        key, path = text_key(name), PureWindowsPath(text_key(name))
+        return any(
+            key == rule or fnmatchcase(form, rule) for rule in self._ignore for form in (key, path.name, path.stem)
+        )
+
+    def _find_spelling(self, name: str) -> str:
+        """An experiment keeps its stimuli in its own folders, and may show a PNG copy of a PDF or DICOM report."""
+        if not name.strip(" ./\\"):
+            return ""
+        forms = [name, name.rpartition(".")[0]] if looks_like_image(name) else [name]
+        # With a slash in front, the index takes the folders for another computer's.
+        forms += [f"/{form}" for form in forms if "/" in form or "\\" in form]
+        return next((form for form in forms if form and self._index.matches(form)), "")
