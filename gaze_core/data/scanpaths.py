@@ -80,8 +80,10 @@ class Funnel:
         """The filter that left nothing and the flag that relaxes it, or None where a scanpath passed."""
         if not self.stages[0].left:
             return "The data has no fixations, and FOI-ViT needs a scanpath. Add some with `gaze-vit import`."
-        empty = next((stage for stage in self.stages if not stage.left), None)
-        return empty and f"No scanpath passes the filter '{empty.name}'. Relax it with {empty.cure}."
+        for stage in self.stages:
+            if not stage.left:
+                return f"No scanpath passes the filter '{stage.name}'. Relax it with {stage.cure}."
+        return None
 
     def choose(self, number: int | None, train: Iterable[int]) -> int:
         """`number` if there is such a scanpath, or for None the first whose image is at a position in `train`."""

@@ -31,7 +31,7 @@ def strip(pixels: np.ndarray, config: FOIViTConfig) -> np.ndarray:
 
 
 def scanpath_figure(model: SavedModel | str | Path, image: str | Path) -> Figure:
-    """The figure for a saved FOI-ViT and an image file. The report is shown as the model gets it: blanked and resized."""
+    """The figure for a saved FOI-ViT and an image file, which is blanked and resized as for the model."""
     saved = model if isinstance(model, SavedModel) else SavedModel(model)
     config = saved.config
     if not isinstance(config, FOIViTConfig) or config.scanpath is None:
