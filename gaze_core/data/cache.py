@@ -23,7 +23,8 @@ Size = tuple[int, int]
 
 _DECODER_VERSION = 1
 _MAX_THREADS = 16
-Item, Result = TypeVar("Item"), TypeVar("Result")
+Item = TypeVar("Item")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from gaze_core.data.tables import header_key, is_missing, place, read_table
 from gaze_core.errors import GazeError, Problems
 
 MAX_IMAGES = 200_000
-_SPELLINGS = {
+_SPELLINGS: dict[str, dict[str, tuple[str, ...]]] = {
     "eye": {"OD": ("od", "right", "r", "re", "right eye"), "OS": ("os", "left", "l", "le", "left eye")},
     "split": {
         "train": ("train", "training"),

@@ -41,7 +41,7 @@ def read_readings(
     if path := find_table(folder, "readers"):
         with problems.collecting():
             roles = _read_roles(path, names, problems)
-    by_image = defaultdict(list)
+    by_image: dict[str, list[Reading]] = defaultdict(list)
     for (image, reader), trials in readings.items():
         role = None if roles is None else roles.get(reader, "")
         by_image[image] += [replace(reading, reader=names[reader], role=role) for reading in trials.values()]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import charset_normalizer
 import pandas as pd
+import pyarrow as pa
 from python_calamine import CalamineError, CalamineSheet, CalamineWorkbook
 
 from gaze_core.errors import GazeError, Problems
@@ -17,11 +18,12 @@ TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls")
 MAX_TABLE_BYTES = 512 * 2**20
 MISSING = frozenset({"", ".", "-", "?", "n/a", "#n/a", "na", "nan", "null"})
 _HEADER_SEARCH_ROWS = 100
-_BLOCK_ROWS = 20_000
+_BLOCK_CELLS = 100_000
 _WORKBOOK_SIGNATURES = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
 _END_OF_TEXT = "\uffff"  # Read as a last line, it ends up inside the cell that an unclosed quotation mark began.
 # Terminal colours, NUL padding, soft hyphens and zero-width marks come with pasted text, and nobody can see them.
 _UNSEEN = "\x1b\\[[0-9;]*m|[\x00\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
+_NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
 _FORMULA = re.compile(r"^(?='*[=+\-@\t\r])(?![+-]?[\d.]+$)")
 
 
@@ -116,7 +118,8 @@ def _cell_text(cell: object) -> str:
 
 def _cells(path: Path, rows: Iterator[list[str]], header_row: int, width: int) -> pd.DataFrame:
     """The rows, packed a block at a time: as Python strings they would take ten times the file's size."""
-    blocks, block = [], []
+    blocks: list[pa.Array] = []
+    block: list[str] = []
     for number, row in enumerate(rows, header_row + 1):
         if row and row[-1].endswith(_END_OF_TEXT):
             if row == [_END_OF_TEXT]:
@@ -127,11 +130,12 @@ def _cells(path: Path, rows: Iterator[list[str]], header_row: int, width: int) -
                 f"{path}, row {number}: there are more cells than the header has columns. "
                 "Put quotes around text or numbers that hold the separator."
             )
-        block.append(row if len(row) == width else row[:width] + [""] * (width - len(row)))
-        if len(block) == _BLOCK_ROWS:
-            blocks.append(pd.DataFrame(block, dtype="str"))
+        block += row if len(row) == width else row[:width] + [""] * (width - len(row))
+        if len(block) >= _BLOCK_CELLS:
+            blocks.append(pa.array(block, pa.large_string()))
             block = []
-    return pd.concat([*blocks, pd.DataFrame(block, columns=range(width), dtype="str")], ignore_index=True)
+    cells = pa.concat_arrays([*blocks, pa.array(block, pa.large_string())])
+    return pd.DataFrame({column: pd.array(cells[column::width], dtype="str") for column in range(width)})
 
 
 def _frame(path: Path, header: list[str], rows: Iterator[list[str]], header_row: int, known: list[str]) -> pd.DataFrame:
@@ -186,7 +190,7 @@ def to_numbers(table: pd.DataFrame, columns: Sequence[str], problems: Problems) 
         text = cells[name]
         grouped = text.str.fullmatch(rf"[+-]?[1-9]\d{{0,2}}(?:{group}\d{{3}})+(?:[.,]\d+)?")
         text = text.mask(grouped, text.str.replace(group, "", regex=True)).str.replace(",", ".")
-        numbers[name] = pd.to_numeric(text, errors="coerce").astype(float)
+        numbers[name] = text.where(text.str.fullmatch(_NUMBER)).astype("float64[pyarrow]").astype(float)
         unclear = grouped & (commas == points)
         for row in table.index[unclear | ~(numbers[name].abs().lt(float("inf")) | is_missing(cells[name]))]:
             cure = "could hold a decimal or a thousands mark" if unclear[row] else "is not a number"

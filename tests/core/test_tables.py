@@ -47,7 +47,7 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
 
 
 def test_rows_keep_their_number_in_the_file_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "_BLOCK_ROWS", 2)
+    monkeypatch.setattr(tables, "_BLOCK_CELLS", 2)
     table = read(tmp_path, "Title\nimage,label,note\na,1\n\nb,2,x\nc,3\n")
     assert table.to_dict("split") == {
         "index": [3, 5, 6],
@@ -118,6 +118,9 @@ def test_two_tables_of_one_name_are_refused(tmp_path):
         ("0,5;1 250,5", [0.5, 1250.5]),
         ("5E-01;1'250", [0.5, 1250]),
         ("−0.5;250 ms", [-0.5, 250]),
+        ("+.5;3.", [0.5, 3]),
+        ("0,49999999999999994;", [0.49999999999999994, np.nan]),
+        ("1e999;1", "is not a number"),
         ("0.5;n/a", [0.5, np.nan]),
         ("1;1,250", "could hold a decimal or a thousands mark"),
         ("inf;1", "row 2: x 'inf' is not a number"),
