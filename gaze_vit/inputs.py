@@ -5,7 +5,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from gaze_core.data.cohort import Case, Cohort
-from gaze_core.data.folder import _images_folder
+from gaze_core.data.folder import images_folder
 from gaze_core.data.names import ImageIndex, list_images
 from gaze_core.data.reading_tables import read_readings
 from gaze_core.data.region_table import read_regions
@@ -30,7 +30,7 @@ def find_images(path: Path, classes: tuple[str, ...], with_gaze: bool = False) -
 
     In a data folder, an image's id is its path under images/, and the regions and (if asked for) the gaze are read.
     """
-    images = _images_folder(path) if path.is_dir() else None
+    images = images_folder(path) if path.is_dir() else None
     if images is None or not any(find_table(path, name) for name in ("labels", "fixations", "regions")):
         files = list_images(path) if path.is_dir() else [path]
         cohort = Cohort(tuple(Case(str(file), file, -1, str(file)) for file in files), classes)

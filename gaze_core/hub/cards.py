@@ -61,9 +61,11 @@ def model_card(facts: ModelFacts, repo_id: str = UNNAMED_REPO, metadata: dict[st
         config=config,
         classes=list((config.get("id2label") or {0: "LABEL_0", 1: "LABEL_1"}).values()),
         base_model=facts.base_model,
+        has_unnamed_base=facts.has_unnamed_base,
         recipe=facts.recipe,
         metrics=metrics,
         counts=counts,
+        is_own_split="test_images" in results,
         images_with_gaze=results.get("train_images_with_gaze"),
     )
 

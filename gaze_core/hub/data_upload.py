@@ -18,7 +18,7 @@ from gaze_core.errors import GazeError, Problems
 from gaze_core.hub.client import Upload
 from gaze_core.hub.data_card import data_card
 from gaze_core.hub.data_format import MANIFEST, SHARD, Manifest, to_row, write_shard
-from gaze_core.hub.leaks import PrivateNames
+from gaze_core.hub.leaks import PrivateNames, names_in_cases
 from gaze_core.hub.pseudonyms import KEY_FILE, Key, pseudonymise
 from gaze_core.hub.seal import CARD
 
@@ -99,9 +99,7 @@ def _chosen_columns(cohort: Cohort, named: Sequence[str]) -> list[str]:
 def _refuse_leaks(folder: Path, cohort: Cohort, columns: list[str]) -> None:
     """The text that goes up as it is must not give away a name that is replaced elsewhere."""
     names, problems = PrivateNames(), Problems()
-    names.add_images(case.image_id for case in cohort.cases)
-    names.add("a patient id", {case.patient for case in cohort.cases if case.patient != case.image_id})
-    names.add("a reader's name", {reading.reader for case in cohort.cases for reading in case.readings})
+    names.add(names_in_cases(cohort.cases))
     names.allow("\n".join([*cohort.classes, "left", "right"]))
     for region in cohort.regions:
         names.check(f"The region '{region.name}'", region.name, problems)

@@ -1,13 +1,16 @@
 """Finding tokens, local paths and people's names in text that is about to leave."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from pathlib import PurePosixPath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import unquote
 
 from gaze_core.data.names import text_key
 from gaze_core.errors import Problems
+
+if TYPE_CHECKING:
+    from gaze_core.data.cohort import Case
 
 _TOKEN = re.compile(r"\bhf_(?=[a-z_]*[A-Z0-9])\w{16,}")
 _PATH = re.compile(
@@ -32,6 +35,21 @@ def without_paths_and_tokens(settings: dict[str, Any]) -> dict[str, Any]:
     }
 
 
+def names_in(images: Iterable[str], patients: Iterable[str], readers: Iterable[str] = ()) -> set[tuple[str, str]]:
+    """(kind, name) pairs for `PrivateNames`. An image's file name counts with and without its ending."""
+    image_ids = set(images)
+    return {
+        *(("an image's name", name) for path in map(PurePosixPath, image_ids) for name in (path.name, path.stem)),
+        *(("a patient id", patient) for patient in set(patients) - image_ids),
+        *(("a reader's name", reader) for reader in readers),
+    }
+
+
+def names_in_cases(cases: Sequence["Case"]) -> set[tuple[str, str]]:
+    readers = (reading.reader for case in cases for reading in case.readings)
+    return names_in((case.image_id for case in cases), (case.patient for case in cases), readers)
+
+
 def _words(text: str) -> tuple[str, ...]:
     return tuple(_WORD.findall(text_key(text)))
 
@@ -42,18 +60,13 @@ class PrivateNames:
     def __init__(self) -> None:
         self._kinds: dict[tuple[str, ...], str] = {}
 
-    def add(self, kind: str, names: Iterable[str]) -> None:
-        """Note `names`, but for those like `7` or `B`, which any text holds and which identify nobody."""
-        for name in names:
+    def add(self, names: Iterable[tuple[str, str]]) -> None:
+        """Note (kind, name) pairs, but for names like `7` or `B`, which any text holds and which identify nobody."""
+        for kind, name in names:
             words = _words(name)
             letters = "".join(words)
             if len(letters) >= (5 if letters.isdecimal() else 3):
                 self._kinds[words] = kind
-
-    def add_images(self, image_ids: Iterable[str]) -> None:
-        """Note each image's file name, with and without its ending."""
-        paths = [PurePosixPath(image_id) for image_id in image_ids]
-        self.add("an image's name", [name for path in paths for name in (path.name, path.stem)])
 
     def allow(self, text: str) -> None:
         """Forget the names that stand in `text`, which goes up whatever the data: an image may be called `left.png`."""

@@ -13,13 +13,15 @@ from huggingface_hub.errors import HFValidationError
 
 from gaze_core.errors import GazeError
 from gaze_core.hub.leaks import without_paths_and_tokens
+from gaze_core.hub.run_record import RECORD, RESULTS, results_digest, run_folder
 from gaze_core.hub.seal import CARD
 
 # Text is where names and paths hide, so a recipe's text goes up only under these keys. Numbers and switches all do.
 _TEXT_SETTINGS = frozenset(
     {"method", "gaze", "positive_label", "optim", "lr_scheduler_type", "metric_for_best_model"}
-    | {"eval_strategy", "save_strategy", "logging_strategy"}
+    | {"eval_strategy", "save_strategy", "logging_strategy", "bf16"}
 )
+_START = "model_name_or_path"
 _LOCAL_SETTINGS = re.compile(r"(hub|trackio|push_to_hub).*|.*_(dir|path)|public|data|run_name|project|resume_from.*")
 
 
@@ -31,6 +33,7 @@ class ModelFacts:
     recipe: dict[str, Any]
     results: dict[str, float]
     base_model: str | None
+    has_unnamed_base: bool
     card_metadata: dict[str, Any]
     """The header of the card that the folder holds now."""
 
@@ -38,20 +41,28 @@ class ModelFacts:
     def read(cls, folder: Path) -> "ModelFacts":
         if not (folder / "config.json").is_file():
             raise GazeError(f"{folder} has no config.json. Name the folder that a training wrote.")
-        config, recipe = read_settings(folder / "config.json"), read_settings(folder / "recipe.yaml")
+        run = run_folder(folder)
+        config, record = read_settings(folder / "config.json"), read_settings(run / RECORD)
+        recipe, results = read_settings(run / "recipe.yaml"), read_settings(folder / RESULTS)
+        if record.get("earlier_results") and record["earlier_results"] == results_digest(run):
+            recipe, results = {}, {}  # They describe the weights that this run overwrote.
+        recipe, results = recipe or record.get("settings", {}), record.get("counts", {}) | results
         metadata = _card_metadata(folder / CARD)
-        start = recipe.get("model_name_or_path") or config.get("_name_or_path") or metadata.get("base_model")
+        start = recipe.get(_START) or record.get("settings", {}).get(_START) or metadata.get("base_model")
         base_model = start if isinstance(start, str) and _is_on_hub(start, metadata) else None
-        shown = {key: value for key, value in recipe.items() if _is_shareable(key, value)}
-        results = read_settings(folder / "all_results.json")
         return cls(
             config=without_paths_and_tokens(config),
-            recipe=without_paths_and_tokens(shown)
-            | ({"model_name_or_path": base_model} if base_model and recipe else {}),
+            recipe=shareable(recipe) | ({_START: base_model} if base_model and recipe else {}),
             results={k: v for k, v in results.items() if isinstance(v, int | float) and math.isfinite(v)},
             base_model=base_model,
+            has_unnamed_base=bool(start) and not base_model,
             card_metadata=metadata,
         )
+
+
+def shareable(settings: dict[str, Any]) -> dict[str, Any]:
+    """The settings of a run that say how it trained, and nothing of where."""
+    return without_paths_and_tokens({key: value for key, value in settings.items() if _is_shareable(key, value)})
 
 
 def read_settings(path: Path) -> dict[str, Any]:

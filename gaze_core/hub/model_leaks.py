@@ -9,8 +9,9 @@ from typing import Any
 from gaze_core.data.tables import find_table, read_table
 from gaze_core.errors import GazeError, Problems
 from gaze_core.hub.cards import model_card
-from gaze_core.hub.leaks import PrivateNames
-from gaze_core.hub.model_facts import ModelFacts, read_settings
+from gaze_core.hub.leaks import PrivateNames, names_in
+from gaze_core.hub.model_facts import ModelFacts
+from gaze_core.hub.run_record import remembered_names, run_folder
 
 _STOCK_TEXT = frozenset({"architectures", "auto_map", "dtype", "hidden_act", "model_type", "problem_type"})
 _STOCK_WORDS = "name left top right bottom height width shortest_edge longest_edge"
@@ -25,7 +26,7 @@ def refuse_leaks(
     code: dict[str, bytes],
 ) -> None:
     """Raise a `GazeError` that lists each line with a name, a local path or a token."""
-    names, problems = _names_of_the_run(folder), Problems()
+    names, problems = _names_of_the_run(run_folder(folder)), Problems()
     regions = [region | {"name": ""} for region in facts.config.get("hidden_regions") or []]
     without_free_text = replace(facts, config=facts.config | {"hidden_regions": regions}, card_metadata={})
     names.allow(model_card(without_free_text, repo_id).decode())
@@ -43,15 +44,10 @@ def refuse_leaks(
 
 
 def _names_of_the_run(folder: Path) -> PrivateNames:
-    """Images and patients come from split.csv, and readers from the data folder, if it is still where it was."""
+    """split.csv travels with the folder. Readers' names are known only where the model was trained."""
     names = PrivateNames()
+    names.add(remembered_names(folder))
     if (folder / "split.csv").is_file():
         split = read_table(folder / "split.csv", ["image"], ["patient"])
-        names.add_images(split["image"])
-        names.add("a patient id", set(split.get("patient", [])) - set(split["image"]))
-    data = read_settings(folder / "recipe.yaml").get("data")
-    for stem in ("readers", "readings", "fixations") if data else ():
-        with suppress(GazeError, OSError):
-            if table := find_table(Path(str(data)), stem):
-                names.add("a reader's name", read_table(table, ["reader"])["reader"].unique())
+        names.add(names_in(split["image"], split.get("patient", [])))
     return names

@@ -1,6 +1,7 @@
 """Trainer's routes to the Hub, all led through the fixed list of files and the check on visibility."""
 
 import logging
+import shlex
 import shutil
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from functools import cached_property
@@ -9,7 +10,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from huggingface_hub import CommitInfo
-from transformers import Trainer
 from transformers.trainer_utils import HubStrategy
 
 from gaze_core.errors import GazeError
@@ -17,13 +17,14 @@ from gaze_core.hub.cards import write_model_card
 from gaze_core.hub.client import HubUnreachable, Repository, Upload
 from gaze_core.hub.model_upload import model_upload
 from gaze_core.hub.seal import CARD
+from gaze_core.training.run_records import RecordedRuns
 
 CHECKPOINT_WAIT_S = 300
 
 log = logging.getLogger(__name__)
 
 
-class SafeUploads(Trainer):
+class SafeUploads(RecordedRuns):
     """A Trainer whose uploads are private unless `args.public`, and hold the model alone.
 
     A failed upload never interrupts training. Only `push_to_hub` raises, once the model is saved.
@@ -56,12 +57,15 @@ class SafeUploads(Trainer):
         folder = Path(self.args.output_dir)
         if not (folder / "config.json").is_file():
             self.accelerator.unwrap_model(self.model).config.save_pretrained(folder)
+        self.record_run()
         chosen = {"language": language, "license": license, "tags": tags, "datasets": dataset_tags}
         write_model_card(folder, {key: value for key, value in chosen.items() if value})
 
     def save_model(self, output_dir: str | None = None, _internal_call: bool = False) -> None:
         """Save the model. With `args.push_to_hub` it is also sent, and a failure of that is only reported."""
         super().save_model(output_dir, _internal_call=True)
+        if self.args.should_save and not _internal_call:
+            self.record_run(Path(output_dir or self.args.output_dir))
         if self.args.push_to_hub and not _internal_call:
             try:
                 self.push_to_hub(commit_message="Model save")
@@ -93,7 +97,7 @@ class SafeUploads(Trainer):
             wait([self._last_upload] if self._last_upload else [])  # A checkpoint must not land on the final model.
             commit = repository.send(upload, message)
         except GazeError as error:
-            retry = f"gaze-vit push {folder} {self._repo_id}" + " --public" * self._is_public(private)
+            retry = f"gaze-vit push {shlex.quote(str(folder))} {self._repo_id}" + " --public" * self._is_public(private)
             raise type(error)(f"{error}\nThe model is saved in {folder}. Send it with: {retry}") from error
         log.info("Sent the model to %s (%s)", repository.repo_id, "private" if repository.is_private else "public")
         return commit
@@ -106,6 +110,7 @@ class SafeUploads(Trainer):
             return
         self.callback_handler.on_push_begin(self.args, self.state, self.control)
         try:
+            self.record_run()
             repository = self._repository()
             upload = model_upload(Path(checkpoint_folder), repository.repo_id)
             if strategy != HubStrategy.EVERY_SAVE:

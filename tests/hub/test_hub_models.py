@@ -13,6 +13,7 @@ from safetensors.torch import load_file, save_file
 from transformers import AutoModelForImageClassification, ViTConfig, ViTForImageClassification, ViTImageProcessorPil
 
 from gaze_core.hub.cards import write_model_card
+from gaze_core.hub.run_record import remember_names
 
 FILES = {"README.md", "config.json", "preprocessor_config.json", "recipe.yaml", "model.safetensors"}
 
@@ -37,6 +38,7 @@ def model(tmp_path, data):
     }
     for name, text in texts.items():
         (folder / name).write_text(text)
+    remember_names(folder, [("a reader's name", "Dr Readerone")])
     write_model_card(folder)
     return folder
 
@@ -179,6 +181,8 @@ def test_mistakes_are_reported_before_any_request(hub, model, tmp_path, capsys):
     assert "damaged or incomplete" in message(model, "lab/eyes")
     (model / "model.safetensors").rename(model / "pytorch_model.bin")
     assert "pickled weights are not sent" in message(model, "lab/eyes")
+    (model / "all_results.json").unlink()
+    assert "did not finish" in message(model, "lab/eyes")
     assert not hub.requests
 
 

@@ -1,0 +1,53 @@
+"""What a trainer knows and a model folder would not otherwise say, kept for the card and the search for leaks."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from gaze_core.files import cache_folder, file_digest, replacing
+
+RECORD = "trainer_run.json"
+RESULTS = "all_results.json"
+VERSION = 1
+
+
+@dataclass(frozen=True)
+class RunRecord:
+    """It names no person or image, and stands in for the recipe where a user's own script did the training."""
+
+    settings: dict[str, Any] = field(default_factory=dict)
+    counts: dict[str, int] = field(default_factory=dict)
+    earlier_results: str | None = None
+    """The digest of the results that an earlier run had left in the folder when this one began."""
+
+    def write(self, folder: Path) -> None:
+        with replacing(folder / RECORD) as partial:
+            partial.write_text(json.dumps({"version": VERSION, **asdict(self)}, indent=2) + "\n")
+
+
+def results_digest(folder: Path) -> str | None:
+    return file_digest(folder / RESULTS) if (folder / RESULTS).is_file() else None
+
+
+def run_folder(folder: Path) -> Path:
+    """A checkpoint's settings and split are in the folder above it."""
+    folder = folder.resolve()
+    return folder.parent if folder.name.startswith("checkpoint-") else folder
+
+
+def remember_names(folder: Path, names: Iterable[tuple[str, str]]) -> None:
+    """Keep a run's (kind, name) pairs in the private cache, where no copy or upload of `folder` takes them along."""
+    with replacing(_names_file(folder)) as partial:
+        partial.write_text(json.dumps(sorted(set(names))))
+
+
+def remembered_names(folder: Path) -> list[tuple[str, str]]:
+    path = _names_file(folder)
+    return [(kind, name) for kind, name in json.loads(path.read_text())] if path.is_file() else []
+
+
+def _names_file(folder: Path) -> Path:
+    return cache_folder("names") / f"{hashlib.sha256(bytes(folder.resolve())).hexdigest()[:32]}.json"
