@@ -55,7 +55,7 @@ def text_blocks(
 def _whole_rows(file: TextIO) -> str:
     """The next block of text, which ends neither within a line nor within quotation marks."""
     parts = [file.read(BLOCK_CHARACTERS), file.readline()]
-    quotes = sum(part.count('"') for part in parts)
+    quotes = sum(part.count('"') for part in parts if '"' in part)
     while quotes % 2 and len(parts) < _LONGEST_QUOTED_LINES:
         parts.append(file.readline())
         quotes += parts[-1].count('"')

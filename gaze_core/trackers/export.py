@@ -16,6 +16,7 @@ from typing import TextIO
 import numpy as np
 import pandas as pd
 import pyarrow as pa
+import pyarrow.compute as pc
 from python_calamine import CalamineError
 
 from gaze_core.data.tables import header_key, text_encoding, to_numbers, ways_to_read
@@ -94,23 +95,26 @@ class Export:
     ) -> pd.DataFrame:
         """The columns of `text` and `numbers` (our name: spelling), indexed by row number in the file.
 
-        An absent `optional` one is "" or NaN. `reduce` thins each block while it is still text and lacks those.
+        An absent `optional` one is "" or NaN. `reduce` thins each block while it is raw text and lacks those.
         """
         wanted = {**text, **numbers}
         self._require([spelling for name, spelling in wanted.items() if name not in optional])
         found = {name: column for name, spelling in wanted.items() if (column := self.column(spelling))}
         if twice := next((column for column in found.values() if self.columns.count(column) > 1), None):
             raise GazeError(f"{self.path}: the column '{twice}' stands twice. Keep one.")
-        blocks = [pd.DataFrame(columns=list(found), dtype="str")]
-        for cells in self._blocks(sorted({self.columns.index(column) for column in found.values()})):
-            block = pd.DataFrame({name: cells[self.columns.index(own)].str.strip() for name, own in found.items()})
-            blocks.append(reduce(block[block.ne("").any(axis=1) & block.ne(list(found.values())).any(axis=1)]))
-        rows = pd.concat(blocks)
-        measured = {name: found[name] for name in numbers if name in found}
-        values = numbers_of(pd.DataFrame({own: rows[name] for name, own in measured.items()}, rows.index), self.path)
-        columns = {name: rows.get(name, "") for name in text}
+        positions = {name: self.columns.index(column) for name, column in found.items()}
+        blocks = []
+        for cells in self._blocks(sorted(set(positions.values()))):
+            block = reduce(pd.DataFrame({name: cells[position] for name, position in positions.items()}, copy=False))
+            stripped = {name: column.str.strip() for name, column in block.items()}
+            filled = np.any([column.array != "" for column in stripped.values()], axis=0)
+            not_header = np.any([column.array != found[name] for name, column in stripped.items()], axis=0)
+            blocks.append(pd.DataFrame(stripped, copy=False)[filled & not_header])
+        rows = pd.concat(blocks) if blocks else pd.DataFrame(columns=list(found), dtype="str")
+        values = numbers_of(pd.DataFrame({found[name]: rows[name] for name in numbers if name in found}, rows.index), self.path)
+        columns = {name: rows[name] if name in found else pd.Series("", rows.index, "str") for name in text}
         columns |= {name: values[found[name]] if name in found else np.nan for name in numbers}
-        return pd.DataFrame(columns, index=rows.index).astype(dict.fromkeys(text, "str"))
+        return pd.DataFrame(columns, index=rows.index)
 
     def _named(self, option: str) -> list[str]:
         key = _key(option)
@@ -175,9 +179,10 @@ class Export:
 def numbers_of(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     """Columns of text as floats, with either decimal mark. The index gives the rows' numbers for messages."""
     try:  # As trackers write them. This is many times faster than allowing for every spelling.
-        values = {name: pa.array(text.mask(text == "")).cast(pa.float64()) for name, text in cells.items()}
-        plain = pd.DataFrame({name: np.asarray(column) for name, column in values.items()}, index=cells.index)
-        return plain.where(np.isfinite(plain))
+        texts = (pa.array(text) for _, text in cells.items())
+        columns = [pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64()) for text in texts]
+        plain = np.array([np.asarray(column) for column in columns]).reshape(len(columns), len(cells)).T
+        return pd.DataFrame(np.where(np.isfinite(plain), plain, np.nan), cells.index, cells.columns)
     except pa.ArrowInvalid:
         problems = Problems()
         cells.attrs["file"] = path.name

@@ -63,11 +63,11 @@ class Gaze:
     """Why the times cannot be used, and the cure."""
 
     def __post_init__(self) -> None:
-        defaults = dict.fromkeys(_TEXT, "") | dict.fromkeys(_NUMBERS, np.nan)
-        absent = {name: value for name, value in defaults.items() if name not in self.table}
-        table = self.table.reset_index(drop=True)
-        self.table = pd.concat([table, pd.DataFrame(absent, index=table.index)], axis=1)
-        self.table = self.table.fillna(dict.fromkeys(_TEXT, "")).astype(dict.fromkeys(_TEXT, "str"))
+        length = len(self.table)
+        blank = pd.array([""] * length, dtype="str")
+        defaults = dict.fromkeys(_TEXT, blank) | dict.fromkeys(_NUMBERS, np.full(length, np.nan))
+        own = {name: (cells.astype("str").fillna("") if name in _TEXT else cells).array for name, cells in self.table.items()}
+        self.table = pd.DataFrame(defaults | own)
 
 
 @dataclass(frozen=True)

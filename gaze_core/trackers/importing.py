@@ -75,7 +75,7 @@ def import_exports(exports: str | Path | Sequence[str | Path], data: str | Path,
     options, folder = Options(**flags), Path(data).expanduser()
     paths = [Path(path).expanduser() for path in ([exports] if isinstance(exports, str | Path) else exports)]
     images = images_folder(folder) if folder.is_dir() else None
-    pictures = Pictures(images, options.ignore) if images else None
+    pictures = Pictures(images, options.ignore, options.names) if images else None
     if not pictures:
         raise GazeError(f"{folder} has no images under images/. Put the images that were shown there first.")
     table, problems = fixations_file(folder), Problems()
@@ -108,7 +108,8 @@ def _read(found: Found, options: Options, pictures: Pictures, times: Times | Non
     assert callable(found.kind.read)
     gaze = found.kind.read(found.export)
     file = ImportedFile(path, found.kind.name, surface=gaze.surface)
-    if gaze.table.empty:
+    if gaze.table["dropped"].ne("").all():
+        file.dropped.update(gaze.table["dropped"])
         return file
     if gaze.samples and gaze.clock_fault:
         raise GazeError(f"{path}: no fixations can be found in it, since {gaze.clock_fault}.")
@@ -118,8 +119,7 @@ def _read(found: Found, options: Options, pictures: Pictures, times: Times | Non
         recording: source_of(path, rows) for recording, rows in gaze.table[[*NUMBERS, "recording"]].groupby("recording")
     }
     name_rows(gaze, path, options, pictures, times)
-    table = gaze.table
-    table = table[~(table.duplicated([*_READING, *NUMBERS]) & table["start_ms"].notna())]
+    table = _without_repeats(gaze.table)
     lost = table[["x", "y", "start_ms"] if gaze.samples else ["x", "y"]].isna().any(axis=1)
     reasons = np.select(
         [table["image"] == "", table["dropped"] != "", lost], [NO_IMAGE, table["dropped"], NO_POSITION], ""
@@ -139,6 +139,12 @@ def _read(found: Found, options: Options, pictures: Pictures, times: Times | Non
         if inside.any():
             file.viewings.append(Viewing(image, reader, sources[recording], _tidy(values[inside])))
     return file
+
+
+def _without_repeats(table: pd.DataFrame) -> pd.DataFrame:
+    """Without times, only the very next row can be a repeat: a later one is a return to the same spot."""
+    kind = table.groupby([*_READING, *NUMBERS], sort=False, dropna=False).ngroup()
+    return table[~(kind.duplicated() & (table["start_ms"].notna() | kind.diff().eq(0)))]
 
 
 def _tidy(values: np.ndarray) -> np.ndarray:

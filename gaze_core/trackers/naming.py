@@ -104,7 +104,7 @@ def _one_image(
     if len(names) > 1:
         raise GazeError(
             f"{path} holds several images ({listing(names)}), so one name cannot stand for them. Leave it out, and "
-            "name the files under images/ as the export does, or leave the others out with --ignore."
+            "give --names if the files under images/ are called otherwise."
         )
     return own.assign(image=own["image"].isin(names).map({True: image, False: ""}))
 
@@ -114,7 +114,9 @@ def _from_path(gaze: Gaze, path: Path, pictures: Pictures) -> str:
     names = [name for name in (path.stem, path.absolute().parent.name) if not name.isdecimal()]
     if name := next(filter(pictures.has, [gaze.surface, *names]), None):
         return name
-    variables = [name.removeprefix(VARIABLE) for name in gaze.table if name.startswith(VARIABLE)]
+    marks = gaze.events() if gaze.events else None
+    columns = [*gaze.table, *(() if marks is None else marks)]
+    variables = [name.removeprefix(VARIABLE) for name in columns if name.startswith(VARIABLE)]
     column = f"--image_column with one of {listing(variables, shown=12)}, " if variables else ""
     raise GazeError(
         f"{path} does not say which of the images was shown. Give --image NAME, {column}--pattern with {{image}}, or "

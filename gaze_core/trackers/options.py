@@ -26,6 +26,7 @@ class Options:
     pattern: str | None = None
     times: str | Path | None = None
     image_column: str | None = None
+    names: str | Path | None = None
     ignore: Sequence[str] = ()
     columns: Sequence[str] | Mapping[str, str] = ()
     units: str | None = None
@@ -39,6 +40,9 @@ class Options:
         for flag in ("image", "reader", "pattern", "image_column"):
             if getattr(self, flag) is not None and not getattr(self, flag).strip():
                 raise GazeError(f"--{flag} is empty. Give a name, or leave the flag out.")
+        for flag in ("times", "names"):
+            if (table := getattr(self, flag)) and not Path(table).expanduser().is_file():
+                raise GazeError(f"--{flag}: there is no file {table}. Check the path.")
         ways = {"--image": self.image, "--times": self.times, "--image_column": self.image_column}
         ways["{image} in --pattern"] = "{image}" in (self.pattern or "")
         if len(given := [flag for flag, value in ways.items() if value]) > 1:

@@ -7,6 +7,7 @@ from pathlib import Path, PureWindowsPath
 
 from gaze_core.data.images import IMAGE_SUFFIXES, image_size
 from gaze_core.data.names import ImageIndex, text_key
+from gaze_core.data.tables import place, read_table
 from gaze_core.errors import GazeError
 
 
@@ -22,12 +23,17 @@ def listing(names: Iterable[str], shown: int = 4) -> str:
 
 
 class Pictures:
-    """Names and sizes of the images below `folder`. A name that fits one of `ignore` and no image is no mistake."""
+    """Names and sizes of the images below `folder`. 
 
-    def __init__(self, folder: Path, ignore: Sequence[str] = ()) -> None:
+    A name that fits one of `ignore` and no image is no mistake. `names` is a table of `name` and `image`, for images
+    that were renamed after the experiment.
+    """
+
+    def __init__(self, folder: Path, ignore: Sequence[str] = (), names: str | Path | None = None) -> None:
         self._index = ImageIndex(folder)
         self._ignore = [text_key(pattern) for pattern in ignore]
         self.size = cache(lambda image: image_size(self._index.paths[image]))
+        self._renamed = self._read_names(Path(names).expanduser()) if names else {}
         self._spelling = cache(self._find_spelling)
 
     def __len__(self) -> int:
@@ -54,7 +60,10 @@ class Pictures:
                 self.resolve(unknown[0])
             except GazeError as error:
                 others = f" The same goes for {listing(unknown[1:])}." if unknown[1:] else ""
-                cure = "Leave out instructions and the like with --ignore NAME, or all unknown names with --ignore '*'."
+                cure = (
+                    "If images were renamed, give --names with a table of name and image (or --image, for a single "
+                    "one). Leave out instructions and the like with --ignore NAME, or all unknown names with '*'."
+                )
                 raise GazeError(f"{where}: {error}{others} {cure}") from None
         try:
             return {name: self.resolve(name) if self.has(name) else "" for name in names}
@@ -70,10 +79,25 @@ class Pictures:
             key == rule or fnmatchcase(form, rule) for rule in self._ignore for form in (key, path.name, path.stem)
         )
 
+    def _read_names(self, path: Path) -> dict[str, str]:
+        table, renamed = read_table(path, ["name", "image"]), dict[str, str]()
+        for row, name, image in table[["name", "image"]].itertuples():
+            try:
+                image = self._index.resolve(image)
+            except GazeError as error:
+                raise GazeError(f"{place(table, row)}: {error}") from None
+            if renamed.setdefault(text_key(name), image) != image:
+                raise GazeError(f"{place(table, row)}: '{name}' stands for two images. Keep one.")
+        return renamed
+
     def _find_spelling(self, name: str) -> str:
         """An experiment keeps its stimuli in its own folders, and may show a PNG copy of a PDF or DICOM report."""
         if not name.strip(" ./\\"):
             return ""
+        path = PureWindowsPath(text_key(name))
+        for key in (text_key(name), path.name, path.stem if looks_like_image(name) else ""):
+            if key and key in self._renamed:
+                return self._renamed[key]
         forms = [name, name.rpartition(".")[0]] if looks_like_image(name) else [name]
         # With a slash in front, the index takes the folders for another computer's.
         forms += [f"/{form}" for form in forms if "/" in form or "\\" in form]

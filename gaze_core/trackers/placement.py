@@ -76,9 +76,9 @@ def _stated_box(size: np.ndarray, screen: np.ndarray, gaze: Gaze, path: Path, op
 
 def _compare_shapes(table: pd.DataFrame, size: np.ndarray, path: Path) -> None:
     """A resized copy of the image that was shown takes the same gaze, but a cropped or turned one does not."""
-    ratio = table["original_width"] / table["original_height"] / (size[:, 0] / size[:, 1])
-    if len(odd := table[(ratio - 1).abs() > SHAPE_TOLERANCE]):
-        image, width, height = odd.iloc[0][["image", "original_width", "original_height"]]
+    ratio = (table["original_width"] / table["original_height"]).to_numpy() / (size[:, 0] / size[:, 1])
+    if len(odd := np.flatnonzero(abs(ratio - 1) > SHAPE_TOLERANCE)):
+        image, width, height = table.iloc[odd[0]][["image", "original_width", "original_height"]]
         log.warning(
             "%s: the file shown as %s had %dx%d pixels, which is not the shape of the one under images/. "
             "If that was cropped or turned since, its gaze is misplaced.",

@@ -58,8 +58,6 @@ class Times:
     """The user's table of `start`, `end` and `image`, with `reader` or `file` if it covers several recordings."""
 
     def __init__(self, path: Path, pictures: Pictures, several_exports: bool) -> None:
-        if not path.is_file():
-            raise GazeError(f"--times: there is no file {path}. Check the path.")
         self.path, self._several_exports = path, several_exports
         ends = ("", "time", "timestamp")
         spellings = {

@@ -7,6 +7,7 @@ Pupil Core and Neon, Tobii, EyeLink, Gazepoint, SMI, BIDS, REFLACX and EGD-CXR a
 import argparse
 import sys
 from dataclasses import fields
+from typing import Any
 
 from gaze_core.trackers.options import MILLISECONDS, ORIGINS, ROLES, UNITS, Options
 
@@ -20,7 +21,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--pattern", help="where the names stand in the path, such as '{reader}/{image}.csv' or '{reader}/exports'")
     add("--times", metavar="TABLE", help="a table of start, end and image on the export's clock; reader or file too")
     add("--image_column", metavar="NAME", help="the trial variable or annotation column that names the image")
-    several = {"nargs": "+", "action": "extend", "default": []}
+    add("--names", metavar="TABLE", help="a table of name and image, if images were renamed after the experiment")
+    several: dict[str, Any] = {"nargs": "+", "action": "extend", "default": []}
     add("--ignore", metavar="NAME", help="stimuli that are not under images/, such as 'cross*'", **several)
     add = parser.add_argument_group("where the image stood, where the export does not say").add_argument
     add("--screen", metavar="WxH", help="the screen or surface in pixels, such as 1920x1080")

@@ -96,7 +96,7 @@ def core_rows(fixations):
         (f.start / 1000 - 3, frame, f.Index, f.start / 1000 - 3, f.duration, 1.2, f.fx + wobble, 1 - f.fy - wobble, 0, 0, True)
         for f in fixations
         for frame, wobble in enumerate((-0.02, 0.005, 0.015))
-    ]  # fmt: skip
+    ]
 
 
 def _core_export(root, s):
@@ -183,7 +183,7 @@ def neon_reference_image(root, s):
 def neon_gaze(root, s):
     _neon_export(root, s)
     position = "gaze position on surface {} [normalized]"
-    header = f"recording id,timestamp [ns],gaze detected on surface,{position.format('x')},{position.format('y')},fixation id"
+    header = "recording id,timestamp [ns],gaze detected on surface,{},{},fixation id".format(*map(position.format, "xy"))
     rows = [("r1", _ns(t), "true", f.fx, f.fy, f.Index) for f in s.rows for t in (f.start, f.end)]
     return save(root / "gaze.csv", header, [("r1", _ns(0), "true", 0.5, 0.5, ""), *rows]), s.placed
 
@@ -215,7 +215,8 @@ def tobii_pro_lab_old(root, s):
     header = (
         "Recording timestamp,Participant name,Recording name,Eye movement type,Gaze event duration,"
         "Eye movement type index,Presented Media name,Presented Media position X (DACSpx),"
-        "Presented Media position Y (DACSpx),Presented Media width,Presented Media height,Fixation point X,Fixation point Y"
+        "Presented Media position Y (DACSpx),Presented Media width,Presented Media height,"
+        "Fixation point X,Fixation point Y"
     )
     return save(root / "export.tsv", header, _tobii_rows(s, lambda f: (f.x, f.y), 1000), "\t", encoding="utf-8-sig"), {}
 
@@ -298,7 +299,8 @@ def eyelink_samples(root, s):
 
 
 def eyelink_data_viewer(root, s):
-    header = "RECORDING_SESSION_LABEL,TRIAL_INDEX,EYE_USED,CURRENT_FIX_X,CURRENT_FIX_Y,CURRENT_FIX_DURATION,CURRENT_FIX_START,block,scan"
+    header = "RECORDING_SESSION_LABEL,TRIAL_INDEX,EYE_USED,CURRENT_FIX_X,CURRENT_FIX_Y,"
+    header += "CURRENT_FIX_DURATION,CURRENT_FIX_START,block,scan"
     starts = {name: start for name, start, _ in s.spans}
     rows = [
         ("Ann", 1 + (f.image == "b.png"), "RIGHT", f.x, f.y, f.duration, f.start - starts[f.image], ".", f.image[0])

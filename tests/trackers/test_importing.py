@@ -187,6 +187,19 @@ def test_an_unknown_image_stops_the_import_unless_ignored(tmp_path, write):
     assert set(stored(data)["image"]) == {"a.pdf"}
 
 
+def test_renamed_images(tmp_path):
+    data = data_folder(tmp_path, {"a.png": (300, 300), "b.png": (400, 200)})
+    export, _ = fake.tobii_pro_lab(tmp_path, s := scene())
+    import_exports(export, data, names=save(tmp_path / "n.csv", "name,image", [("a", "b"), ("B.png", "a.png")]))
+    assert list(stored(data)["image"]) == list(s.on_image["image"].map({"a.png": "b.png", "b.png": "a.png"}))
+
+
+def test_without_times_a_repeated_row_counts_once_and_a_return_stays(tmp_path, data):
+    export = save(tmp_path / "a.csv", "x,y", [(0.1, 0.1), (0.1, 0.1), (1.0, 0.0), (0.1, 0.1), (1.001, 0.5)])
+    import_exports(export, data, reader="r", columns=["x=x,y=y"], units="image_fraction", origin="top-left")
+    assert list(stored(data)["x"]) == [0.1, 1.0, 0.1]
+
+
 def test_numbers_name_images_only_when_asked(tmp_path):
     data = data_folder(tmp_path, {"1.png": (4, 4), "2.png": (4, 4)})
     export = save(
@@ -267,8 +280,8 @@ def test_a_failed_or_killed_import_leaves_the_table_as_it_was(tmp_path, data, ca
     assert main([*good, str(save(tmp_path / "bad.csv", "a,b", [(1, 2)])), "absent.csv"]) == 1
     message = capsys.readouterr().err
     assert "bad.csv is not a known" in message and "no file or folder absent.csv" in message
-    assert sorted(os.listdir(data)) == ["fixations.csv", "images"]
-    die = "import os, sys, pathlib, gaze_vit.cli as c; pathlib.Path.replace = lambda *_: os.kill(os.getpid(), 9); c.main()"
+    assert sorted(path.name for path in data.iterdir()) == ["fixations.csv", "images"]
+    die = "import os, pathlib, gaze_vit.cli as c; pathlib.Path.replace = lambda *_: os.kill(os.getpid(), 9); c.main()"
     assert subprocess.run([sys.executable, "-c", die, *good], check=False).returncode == -signal.SIGKILL
     assert (data / "fixations.csv").read_bytes() == before
     assert main(good) == 0 and len(readings(data)) == 2

@@ -10,7 +10,7 @@ import pandas as pd
 
 from gaze_core.errors import GazeError
 from gaze_core.trackers.export import Export
-from gaze_core.trackers.gaze import NO_IMAGE, VARIABLE, Format, Gaze, one_eye
+from gaze_core.trackers.gaze import BOX, NO_IMAGE, VARIABLE, Format, Gaze, one_eye
 
 _NUMBER = r"-?\d+(?:\.\d*)?"
 _MESSAGE = re.compile(rf"MSG\s+({_NUMBER})\s+(?:(-?\d+)\s+)?(?:!V\s+)?(\S+)\s*(.*?)\s*$")
@@ -92,9 +92,9 @@ def _note(trial: _Trial, time: float, word: str, text: str, screen: dict[str, fl
     elif word == "CLEAR" and trial.pictures:
         trial.pictures.append((time, {"dropped": NO_IMAGE}))
     elif word == "IMGLOAD" and (match := _IMAGE.fullmatch(text)):
-        box = dict(zip(("left", "top", "width", "height"), map(float, match[3].split()), strict=False))
+        box = dict(zip(BOX, map(float, match[3].split()), strict=False))
         if match[1] == "FILL":
-            box = dict(left=0, top=0, width=screen["screen_width"], height=screen["screen_height"]) if screen else {}
+            box = dict(zip(BOX, (0, 0, *screen.values()), strict=True)) if screen else {}
         anchor = 0.5 if match[1] == "CENTER" else 0.0
         trial.pictures.append((time, {"image": match[2].strip('"'), "anchor": anchor, **box}))
 

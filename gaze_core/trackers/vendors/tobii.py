@@ -51,7 +51,9 @@ def read_pro_lab(export: Export) -> Gaze:
         rows.loc[placed, BOX] = (0.0, 0.0, 1.0, 1.0)
     if not export.column(_TEXT["image"]):
         rows["image"] = rows["stimulus"]
-    rows.loc[rows["stimulus"].str.fullmatch(r"(?i)eye ?tracker calibration"), ["image", "dropped"]] = "", NO_IMAGE
+    rows.loc[rows["stimulus"].str.fullmatch(r"(?i)eye ?tracker calibration"), "image"] = ""
+    if rows["stimulus"].ne("").any():  # The export follows what was shown, so no name means no image.
+        rows.loc[rows["image"] == "", "dropped"] = NO_IMAGE
     return _gaze(_one_row_each(rows), "screen_px")
 
 
@@ -96,7 +98,10 @@ def _fixation_rows(export: Export, numbers: dict[str, str], required: set[str]) 
 
 
 def _distinct_rows(rows: pd.DataFrame) -> pd.DataFrame:
-    rows = rows[rows["kind"].str.casefold() == "fixation"]
+    changed = np.ones(len(rows), dtype=bool)
+    changed[1:] = np.any([cells.array[1:] != cells.array[:-1] for name, cells in rows.items() if name != "time"], axis=0)
+    rows = rows[changed]
+    rows = rows[rows["kind"].str.strip().str.lower() == "fixation"]
     return rows[~rows.drop(columns="time", errors="ignore").duplicated()]
 
 
