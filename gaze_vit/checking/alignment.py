@@ -58,7 +58,7 @@ def align(cohort: Cohort) -> Alignment:
     gaze = _Gaze(cohort)
     if len(gaze.rows) < 2:
         return Alignment({}, {}, {})
-    agreement = {}
+    agreement: dict[Reading, float] = {}
     for rows in gaze.rows.values():
         values = cc(gaze.beside(rows), gaze.maps[rows])
         agreement |= {gaze.readings[row]: float(v) for row, v in zip(rows, values, strict=True) if not np.isnan(v)}
@@ -81,11 +81,11 @@ class _Gaze:
         lengths = np.array([len(reading.xy) for reading in self.readings])
         self.telling = (np.count_nonzero(self.maps, axis=(1, 2)) >= _MIN_CELLS) | (lengths >= _MIN_FIXATIONS)
         ndimage.gaussian_filter(self.maps, _BLUR_CELLS, axes=(1, 2), output=self.maps)
-        table = pd.DataFrame([(n, reading.reader) for n, reading in found], columns=["image", "reader"])
+        facts = [(n, cohort.cases[n].columns.get("eye", ""), reading.reader) for n, reading in found]
+        table = pd.DataFrame(facts, columns=["image", "eye", "reader"])
         self.rows: dict[str, np.ndarray] = table.groupby("reader").indices
-        groupings = {"image": ["image"], "reader": ["reader"], "both": ["image", "reader"]}
-        self._keys = {name: table.groupby(keys).ngroup().to_numpy(np.int64) for name, keys in groupings.items()}
-        self._keys["all"] = np.zeros(len(found), dtype=np.int64)
+        groupings = ("image", "image reader", "eye", "eye reader")
+        self._keys = {name: table.groupby(name.split()).ngroup().to_numpy(np.int64) for name in groupings}
         self._sums = {name: np.zeros((keys.max(initial=0) + 1, SIDE, SIDE)) for name, keys in self._keys.items()}
         self.images = self._keys["image"]
         self.trusted = np.zeros(len(found), dtype=bool)
@@ -100,19 +100,20 @@ class _Gaze:
 
     def beside(self, rows: np.ndarray) -> np.ndarray:
         """For each reading, the sum of the other readers' maps of its image."""
-        return self._difference("image", "both", rows)
+        return self._without_reader("image", rows)
 
     def average(self, rows: np.ndarray) -> np.ndarray:
-        """For each reading, the mean of the other readers' maps of all images."""
-        total = self._difference("all", "reader", rows)
+        """For each reading, the mean of the other readers' maps of all images of that eye, as left may mirror right."""
+        total = self._without_reader("eye", rows)
         return total / np.maximum(total.sum((1, 2), keepdims=True), 1)
 
     def others(self, rows: np.ndarray) -> np.ndarray:
         """What a reading is held against: the average counts as one more reading of its image."""
         return self.beside(rows) + self.average(rows)
 
-    def _difference(self, whole: str, part: str, rows: np.ndarray) -> np.ndarray:
-        rest = self._sums[whole][self._keys[whole][rows]] - self._sums[part][self._keys[part][rows]]
+    def _without_reader(self, grouping: str, rows: np.ndarray) -> np.ndarray:
+        everyone, own = (self._sums[name][self._keys[name][rows]] for name in (grouping, f"{grouping} reader"))
+        rest = everyone - own
         return np.where(rest > 1e-7, rest, 0)  # Rounding leaves crumbs where nobody else looked.
 
 
@@ -134,8 +135,10 @@ def _misfit_readers(gaze: _Gaze) -> dict[str, Misfit]:
 
 def _misfit_reader(gaze: _Gaze, rows: np.ndarray) -> Misfit | None:
     rows = rows[:: -(-len(rows) // _CHUNK)]  # A few hundred readings, spread evenly, settle it.
-    own, others = gaze.maps[rows], gaze.others(rows)
-    if len(rows) < 3 or not others.any():
+    others = gaze.others(rows)
+    known = others.any((1, 2))
+    own, others = gaze.maps[rows[known]], others[known]
+    if len(own) < 3:
         return None
     before = cc(others, own)
     changed = {name: cc(others, flip(own)) for name, flip in FLIPS.items()}
@@ -143,7 +146,7 @@ def _misfit_reader(gaze: _Gaze, rows: np.ndarray) -> Misfit | None:
     changed[name] = np.nan_to_num(cc(others, shifted))
     change = max(changed, key=lambda name: changed[name].mean())
     gains = changed[change] - before
-    chance = gains.std(ddof=1) / len(rows) ** 0.5 * _t_limit(len(rows))
+    chance = gains.std(ddof=1) / len(own) ** 0.5 * _t_limit(len(own))
     if gains.mean() < max(_READER_GAIN, chance) or changed[change].mean() < _READER_CC:
         return None
     return Misfit(change, float(before.mean()), float(changed[change].mean()))

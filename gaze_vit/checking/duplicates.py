@@ -39,7 +39,7 @@ def find_copies(cohort: Cohort, thumbnails: np.ndarray) -> list[Copies]:
 
 def _copies(cohort: Cohort, positions: list[int], identical: bool) -> Copies:
     cases = cohort.select(positions).cases
-    values = {
+    values: dict[str, set[object]] = {
         "splits": {case.columns.get("split") for case in cases},
         "labels": {case.label for case in cases},
         "patients": {text_key(case.patient) if case.patient != case.image_id else None for case in cases},

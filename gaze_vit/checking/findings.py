@@ -25,7 +25,7 @@ from gaze_vit.checking.shortcuts import Shortcut
 
 _NAMED = 5
 _MAX_COMPARED_CLASSES = 100
-_IMPORT_AGAIN = "Look at the scanpaths, and import again with the right origin and placement."
+_IMPORT_AGAIN = "Look at the scanpaths, and import again with the right --origin and --placement."
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,8 @@ def about_labels(cohort: Cohort, positive_label: str | None) -> Iterator[Finding
     by_size = [int(label) for label in np.argsort(sizes, kind="stable")[:_MAX_COMPARED_CLASSES]]
     for rare, common in combinations(by_size, 2):
         names = cohort.classes[rare], cohort.classes[common]
-        if 5 * sizes[rare] <= sizes[common] and difflib.SequenceMatcher(None, *map(label_key, names)).ratio() > 0.85:
+        likeness = difflib.SequenceMatcher(a=label_key(names[0]), b=label_key(names[1])).ratio()
+        if 5 * sizes[rare] <= sizes[common] and likeness > 0.85:
             text = f"The label '{names[0]}' ({plural(sizes[rare], 'image')}) is a class of its own."
             yield Finding("warning", f"{text} If it means '{names[1]}', correct it.", "counts")
     if np.count_nonzero(sizes) == len(sizes) > 1:
@@ -95,10 +96,10 @@ def about_gaze(cohort: Cohort, alignment: Alignment, blank: BlankGaze | None) ->
     for name, misfit in alignment.readers.items():
         yield Finding("warning", f"The gaze of reader '{name}' {describe(misfit)}. {_IMPORT_AGAIN}", "readers")
     flagged = [
-        f"{reading.reader} on {case.image_id}, {misfit.change}"
+        f"{reading.reader} on {case.image_id}, {flip.change}"
         for case in cohort.cases
         for reading in case.readings
-        if (misfit := alignment.readings.get(reading))
+        if (flip := alignment.readings.get(reading))
     ]
     if flagged:
         text = (

@@ -21,7 +21,8 @@ def thumbnails(cohort: Cohort) -> np.ndarray:
     cache = ImageCache(cohort.regions)
     small = np.empty((len(cohort), _SIDE, _SIDE), dtype=np.uint8)
     for position, case in enumerate(cohort.cases):
-        small[position] = cached_image(cache, case, CACHED_SIZE).convert("L").reduce(CACHED_SIZE[0] // _SIDE)
+        grey = cached_image(cache, case, CACHED_SIZE).convert("L")
+        small[position] = np.asarray(grey.reduce(grey.width // _SIDE))
     for region in cache.hidden:  # The edge of a blanked region falls differently at each image size.
         left, top, right, bottom = region.box_px(_SIDE, _SIDE)
         small[:, max(top - 1, 0) : bottom + 1, max(left - 1, 0) : right + 1] = 0

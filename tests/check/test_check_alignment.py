@@ -71,6 +71,14 @@ def test_one_flipped_reading_is_found(mistake, readers):
     assert not found.readers
 
 
+def test_a_left_eye_that_mirrors_the_right_ones_is_no_mistake():
+    cohort = spoil(study(images=16, each=1), "flipped left to right", image="3")
+    assert len(align(cohort).readings) == 1
+    cases = [replace(case, columns={"eye": "OS" if case.image_id == "3" else "OD"}) for case in cohort.cases]
+    found = align(replace(cohort, cases=cases))
+    assert (found.readers, found.readings) == ({}, {})
+
+
 def test_two_misplaced_readers_are_both_found():
     cohort = spoil(spoil(study("abcde"), "flipped top to bottom", "a"), "flipped top to bottom", "e")
     assert set(align(cohort).readers) == {"a", "e"}
