@@ -12,6 +12,7 @@ OPACITY = 0.6
 PATCHES_A_ROW = 50
 UNSEEN_COLOUR = (60, 60, 60)
 _GAZE_CELLS_ACROSS = 64
+_SIDE_PX = 20
 
 
 def heat_picture(values: np.ndarray, visible: np.ndarray | None = None) -> Image.Image:
@@ -28,17 +29,31 @@ def gaze_density(xy: np.ndarray, size: tuple[int, int]) -> np.ndarray:
     return ndimage.gaussian_filter(heatmap(xy, (rows, columns)), 0.02 * _GAZE_CELLS_ACROSS)
 
 
-def in_rows(items: np.ndarray) -> np.ndarray:
-    """(n, ...) -> (rows, `PATCHES_A_ROW`, ...) in reading order, padded with zeros, as the paper stacks its patches."""
-    padding = np.zeros((-len(items) % PATCHES_A_ROW, *items.shape[1:]), items.dtype)
+def blend(picture: Image.Image, heat: Image.Image, opacity: float, as_patches: bool = False) -> Image.Image:
+    """`heat` over the picture in grey, so that a report's own colours are not taken for the map's."""
+    resampling = Image.Resampling.NEAREST if as_patches else Image.Resampling.BILINEAR
+    return Image.blend(picture.convert("L").convert("RGB"), heat.resize(picture.size, resampling), opacity)
+
+
+def patch_strip(picture: Image.Image, scanpath: np.ndarray, grid: tuple[int, int]) -> Image.Image:
+    """The picture's cells along a (patches, 2) scanpath, stacked as in the paper, with room for a bar under each."""
+    small = np.asarray(picture.resize((grid[1] * _SIDE_PX, grid[0] * _SIDE_PX), Image.Resampling.BILINEAR))
+    patches = small.reshape(grid[0], _SIDE_PX, grid[1], _SIDE_PX, 3)[scanpath[:, 0], :, scanpath[:, 1]]
+    rows = _in_rows(np.pad(patches, ((0, 0), (0, _SIDE_PX // 2), (0, 0), (0, 0)), constant_values=255))
+    return Image.fromarray(rows.swapaxes(1, 2).reshape(-1, PATCHES_A_ROW * _SIDE_PX, 3))
+
+
+def strip_bars(values: np.ndarray) -> Image.Image:
+    """A clear layer for `patch_strip`, with each of the (patches,) values as the colour of its bar."""
+    colours = _in_rows(np.asarray(heat_picture(values[None]).convert("RGBA"))[0])
+    layer = np.zeros((6 * len(colours), PATCHES_A_ROW, 4), np.uint8)
+    layer[4::6] = colours
+    return Image.fromarray(layer)
+
+
+def _in_rows(items: np.ndarray) -> np.ndarray:
+    padding = np.full((-len(items) % PATCHES_A_ROW, *items.shape[1:]), 255, items.dtype)
     return np.concatenate([items, padding]).reshape(-1, PATCHES_A_ROW, *items.shape[1:])
-
-
-def patch_strip(picture: Image.Image, scanpath: np.ndarray, grid: tuple[int, int], side_px: int = 20) -> Image.Image:
-    """The picture's cells along a (patches, 2) scanpath."""
-    small = np.asarray(picture.resize((grid[1] * side_px, grid[0] * side_px), Image.Resampling.BILINEAR))
-    patches = small.reshape(grid[0], side_px, grid[1], side_px, 3)[scanpath[:, 0], :, scanpath[:, 1]]
-    return Image.fromarray(in_rows(patches).swapaxes(1, 2).reshape(-1, PATCHES_A_ROW * side_px, 3))
 
 
 def first_visits(scanpath: np.ndarray) -> list[tuple[int, int, int]]:

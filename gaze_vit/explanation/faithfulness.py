@@ -26,15 +26,16 @@ def deletion_and_insertion(
     model would beat a random one, which mostly deletes what the model never receives.
     """
     fill = np.median(pixels, axis=(1, 2), keepdims=True).astype(np.uint8)
+    difference = pixels ^ fill  # A masked XOR swaps one for the other, many times faster than `np.where`.
     rows, columns = (np.arange(side) * n // side for side, n in zip(pixels.shape[1:], visible.shape, strict=True))
     counts = np.maximum(1, np.rint(np.multiply(SHARES, visible.sum())))
     noise = rng.random(visible.shape)
     scores = {}
     for name, values in {**maps, RANDOM: noise}.items():
         order = np.lexsort((noise.ravel(), -values.ravel(), ~visible.ravel()))  # Ties fall at random.
-        ranks = order.argsort().reshape(visible.shape)[np.ix_(rows, columns)]
-        top = ranks < counts[:, None, None, None]
-        batch = np.concatenate([np.where(top, fill, pixels), np.where(top, pixels, fill)])
+        top = order.argsort().reshape(visible.shape) < counts[:, None, None, None]
+        swapped = top.take(columns, axis=3).take(rows, axis=2) * difference
+        batch = np.concatenate([pixels ^ swapped, fill ^ swapped])
         deletion, insertion = np.asarray(probabilities(batch))[:, predicted].reshape(2, -1).mean(1)
         scores[name] = (float(deletion), float(insertion))
     return scores

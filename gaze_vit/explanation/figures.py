@@ -10,14 +10,13 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.cm import ScalarMappable
 from matplotlib.figure import Figure
-from matplotlib.patheffects import withStroke
 from matplotlib.ticker import MaxNLocator, PercentFormatter
 from PIL import Image
 
 from gaze_core.errors import GazeError
 from gaze_core.files import replacing
 from gaze_vit.explanation.catalogue import MAPS
-from gaze_vit.explanation.drawing import OPACITY, first_visits, gaze_density, heat_picture
+from gaze_vit.explanation.drawing import OPACITY, blend, first_visits, gaze_density, heat_picture
 from gaze_vit.pages import figure_style
 from oga_vit.snapshots import read_snapshots
 
@@ -52,13 +51,12 @@ def image_figure(one: "Explanation", names: list[str], opacity: float = OPACITY)
         layers.append(("Readers' gaze", heat_picture(gaze_density(one.case.xy, picture.size))))
     width, height = (_PANEL_INCHES * side / max(picture.size) for side in picture.size)
     with figure_style():
-        figure = NotebookFigure((max(5, (1 + len(layers)) * width + 0.8), height + 0.75))
+        figure = NotebookFigure((max(5, (1 + len(layers)) * width + 0.8), height + 0.65))
         panels = figure.subplots(1, 1 + len(layers))
         _show(panels[0], picture, picture.size, "Image")
         for number, (axes, (title, heat)) in enumerate(zip(panels[1:], layers, strict=True)):
             on_patches = scanpath is not None and number < len(names)
-            _show(axes, picture.convert("L").convert("RGB"), picture.size, title)
-            _show(axes, heat, picture.size, title, alpha=opacity, interpolation="nearest" if on_patches else "bilinear")
+            _show(axes, blend(picture, heat, opacity, on_patches), picture.size, title)
             if on_patches and scanpath is not None:
                 _draw_order(axes, scanpath, np.divide(picture.size[::-1], one.layout.grid))
         bar = figure.colorbar(ScalarMappable(), cax=panels[-1].inset_axes((1.02, 0, 0.025, 1)), ticks=[0, 1])
@@ -76,10 +74,10 @@ def _show(axes: Axes, picture: Image.Image, size: tuple[float, float], title: st
 def _draw_order(axes: Axes, scanpath: np.ndarray, cell_px: np.ndarray) -> None:
     y, x = ((scanpath + 0.5) * cell_px).T
     axes.plot(x, y, color="white", linewidth=0.3, alpha=0.6, scalex=False, scaley=False)
-    outline = [withStroke(linewidth=0.6, foreground="black")]
+    style: dict[str, Any] = {"color": "white", "fontsize": 3.5, "ha": "center", "va": "bottom", "in_layout": False}
     for number, *_ in first_visits(scanpath):
-        place = (x[number - 1], y[number - 1])
-        axes.text(*place, str(number), color="white", fontsize=3, ha="center", va="center", path_effects=outline)
+        above = max(y[number - 1] - cell_px[0] / 2, cell_px[0])
+        axes.text(x[number - 1], above, str(number), **style)
 
 
 def regions_figure(shares: pd.DataFrame, title: str) -> Figure:
@@ -134,6 +132,11 @@ def alignment_figure(run: str | Path, aspect: float = 1.0) -> Figure:
         curve.set(xlabel="Training step", ylabel="Alignment loss")
         curve.xaxis.set_major_locator(MaxNLocator(integer=True))
     return figure
+
+
+def has_alignment(run: Path) -> bool:
+    """Whether `alignment_figure` has anything to draw. A damaged record is a `GazeError`."""
+    return any([alignment_log(run)[0], read_snapshots(run)])
 
 
 def alignment_log(run: Path) -> tuple[list[int], list[float]]:

@@ -87,12 +87,8 @@ def _card(one: Explanation, max_bytes: int) -> dict[str, Any]:
     if len(one.case.xy):
         card["gaze"] = _exact_uri(drawing.heat_picture(drawing.gaze_density(one.case.xy, picture.size)))
     if layout.scanpath is not None:
-        is_patch = drawing.in_rows(np.ones(layout.patches, dtype=bool))
         card["strip"] = image_uri(drawing.patch_strip(picture, layout.scanpath, layout.grid), max_bytes=max_bytes // 4)
-        card["strip_maps"] = {
-            name: _exact_uri(drawing.heat_picture(drawing.in_rows(values), is_patch))
-            for name, values in one.patch_maps.items()
-        }
+        card["strip_maps"] = {name: _exact_uri(drawing.strip_bars(values)) for name, values in one.patch_maps.items()}
     return card
 
 

@@ -192,6 +192,6 @@ class Explanations:
         made = {}
         if self.region_shares is not None:
             made["regions"] = self.regions_figure()
-        if self.run is not None and figures.alignment_log(self.run)[0]:
+        if self.run is not None and figures.has_alignment(self.run):
             made["alignment"] = self.alignment_figure()
         return made

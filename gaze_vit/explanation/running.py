@@ -16,7 +16,7 @@ from gaze_core.errors import GazeError
 from gaze_core.training.cpu import fast_linear
 from gaze_vit.explanation import catalogue
 from gaze_vit.explanation.faithfulness import deletion_and_insertion, summarize
-from gaze_vit.explanation.figures import alignment_log
+from gaze_vit.explanation.figures import has_alignment
 from gaze_vit.explanation.layout import Layout
 from gaze_vit.explanation.maps import patch_maps
 from gaze_vit.explanation.outputs import write_outputs
@@ -59,7 +59,7 @@ def explain(
     map_name = layout.choose(map)
     run = saved.folder if saved.folder.is_dir() else None
     if run and folder:
-        alignment_log(run)  # A damaged log is reported before the work, not after it.
+        has_alignment(run)  # A damaged log is reported before the work, not after it.
     sources = find_sources(paths, saved)
     chosen = sample(_of_part([source for source in sources if source.is_named], part), limit)
     with torch.autocast(saved.model.device.type, torch.bfloat16, enabled=bf16):
