@@ -45,8 +45,7 @@ def run(args: argparse.Namespace) -> int:
     from gaze_vit.studies.lineup import load_recipes
 
     options = {name: value for name, value in vars(args).items() if name not in ("run", "parser", "flags")}
-    given = {name: value for name, value in options.items() if value is not None}
-    found = study(**given, **parse_flags(args.flags, load_recipes(args.recipes)))
+    found = study(**options, **parse_flags(args.flags, load_recipes(args.recipes)))
     if found is None:
         return 0
     print(f"{found}\nWrote {found.page}")

@@ -84,6 +84,7 @@ def _arm(recipe: Recipe, cohort: Cohort) -> Arm:
     for values in itertools.product(*choose.values()):
         choice = dict(zip(choose, values, strict=True))
         chosen = recipe.with_settings(**choice)
+        chosen.arguments()  # A wrong value is reported now, not hours later.
         if setting(chosen, "gaze") == "none":
             choice.pop("alpha", None)
         candidates.setdefault(
@@ -115,7 +116,7 @@ def _with_gaze(recipe: Recipe, mode: str) -> Recipe:
 
 
 def _rivals(recipe: Recipe) -> list[Recipe]:
-    """The recipe without gaze and with each rival's flags. A rival of another `method` keeps the settings they share."""
+    """The recipe without gaze and with each rival's flags. One of another `method` keeps the settings they share."""
     rivals = []
     for label, declared in recipe.study.get("rivals", {}).items():
         flags = {**declared, "gaze": "none"}

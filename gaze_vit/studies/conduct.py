@@ -57,7 +57,7 @@ def study(
     require_own(folder)
     source = locate(data)
     with alone() as (is_first, processes):
-        lineup = with_flags(load_recipes(sources), flags)
+        lineup = with_flags(load_recipes(sources), {k: v for k, v in flags.items() if v is not None})
         cohort = _read(source, lineup)
         positive, lineup = _agree_on_positive(cohort, lineup, flags.get("positive_label"))
         cautions = prose.cautions(cohort, protocol)

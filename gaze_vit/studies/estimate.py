@@ -1,4 +1,4 @@
-"""The plan that a study prints first, with its time from finished fits or from two trial steps of each kind of model."""
+"""The plan that a study prints first, timed from finished fits or from two trial steps of each kind of model."""
 
 import math
 import statistics
@@ -37,10 +37,10 @@ def plan_text(
     each = {kind: statistics.mean(timed[kind]) if timed[kind] else _time_trial(first[kind], cohort) for kind in needed}
     seconds = {arm: left * each[_kind(arm)] if left else 0.0 for arm, (_, left) in counts.items()}
     width = max((len(arm.name) for arm in counts), default=0)
-    lines = [
-        f"  {arm.name:<{width}} {total:>5} fits  {duration(seconds[arm]) if left else 'done':>9}  {_picks(arm)}".rstrip()
-        for arm, (total, left) in counts.items()
-    ]
+    lines = []
+    for arm, (total, left) in counts.items():
+        cost = duration(seconds[arm]) if left else "done"
+        lines.append(f"  {arm.name:<{width}} {total:>5} fits  {cost:>9}  {_picks(arm)}".rstrip())
     total, left = (sum(pair[side] for pair in counts.values()) for side in (0, 1))
     spread = f" on {processes} processes" if processes > 1 else ""
     time = f", about {duration(np.nansum([*seconds.values()]) / min(processes, left))}{spread}" if left else ""

@@ -28,13 +28,15 @@ class Study:
     answers: list[Answer]
     summary: pd.DataFrame
     comparisons: pd.DataFrame
+    caption: str
     failed: int
     page: Path
 
     def __str__(self) -> str:
         verdict = [line for answer in self.answers for line in (answer.headline, answer.detail, "")]
         shown = self.summary[["recipe", "auroc", "auroc_low", "auroc_high", "f1", "precision", "recall", "folds"]]
-        return "\n".join([*verdict, shown.to_string(index=False, float_format="%.3f"), ""])
+        failures = [f"{self.failed} fits failed: see folds.csv. Run the same command to retry them."] * bool(self.failed)
+        return "\n".join([*verdict, shown.to_string(index=False, float_format="%.3f"), "", self.caption, *failures])
 
 
 def write_report(results: Results, cautions: list[str], digest: str, folder: Path) -> Study:
@@ -86,4 +88,4 @@ def write_report(results: Results, cautions: list[str], digest: str, folder: Pat
         fold_count=len(results.folds),
         record=record,
     )
-    return Study(verdict, results.summary, planned, len(results.failures), page)
+    return Study(verdict, results.summary, planned, prose.caption(results), len(results.failures), page)

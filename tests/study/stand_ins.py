@@ -9,7 +9,7 @@ from gaze_core.data.cohort import Case, Cohort
 from gaze_vit.studies.protocol import Arm, Candidate, Control, Outcome, Scored, make_folds, run_protocol
 from gaze_vit.studies.results import Results
 
-FACTS = {"parameters": 1000, "resolution": "8×8", "seconds": 1.0, "epoch": 1, "picks_epoch": True}
+FACTS = {"parameters": 1000, "resolution": "8×8", "seconds": 1.0, "epoch": 1, "epoch_picked_by": "loss"}
 
 
 def cohort_of(labels, eyes=2, classes=("healthy", "glaucoma"), columns=lambda i: {}, readings=lambda i: ()):
