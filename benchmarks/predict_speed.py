@@ -8,16 +8,9 @@ import time
 from pathlib import Path
 
 import numpy as np
-from timing import isolated, scratch
+from timing import isolated, random_vit, scratch
 
 from gaze_core.synthetic import synthesize
-
-
-def random_model(folder: Path) -> None:
-    from transformers import ViTConfig, ViTForImageClassification, ViTImageProcessorPil
-
-    ViTForImageClassification(ViTConfig()).save_pretrained(folder)
-    ViTImageProcessorPil().save_pretrained(folder)
 
 
 def ours(model: Path, images: Path) -> tuple[float, np.ndarray]:
@@ -44,7 +37,7 @@ def main() -> None:
     args = parser.parse_args()
     with scratch() as folder:
         images, model = synthesize(folder / "data", args.reports) / "images", folder / "model"
-        isolated(random_model, model)
+        isolated(random_vit, model)
         (seconds, probabilities), _ = isolated(ours, model, images)
         print(f"predict: {seconds / args.reports:.3f} s an image, loading the model included")
         for batch_size in (1, 8):

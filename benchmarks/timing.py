@@ -14,6 +14,8 @@ from typing import Any
 
 import numpy as np
 
+TINY = {"hidden_size": 32, "intermediate_size": 32, "num_hidden_layers": 2, "num_attention_heads": 2}
+
 
 @contextmanager
 def scratch() -> Iterator[Path]:
@@ -27,6 +29,14 @@ def isolated(work: Callable[..., Any], *args: Any, **kwargs: Any) -> tuple[Any, 
     """`work`'s result in a fresh process, and that process's peak memory in GB."""
     with ProcessPoolExecutor(1, get_context("spawn")) as pool:
         return pool.submit(_with_peak, work, *args, **kwargs).result()
+
+
+def random_vit(folder: Path, shape: dict[str, int] | None = None) -> None:
+    """Save a ViT-B/16, or one of another `shape`, with random weights."""
+    from transformers import ViTConfig, ViTForImageClassification, ViTImageProcessorPil
+
+    ViTForImageClassification(ViTConfig(**shape or {})).save_pretrained(folder)
+    ViTImageProcessorPil().save_pretrained(folder)
 
 
 def step_clock() -> Any:
