@@ -1,6 +1,6 @@
 # The ResNet-50 baseline of Kaushal et al. (Table II). They give no settings for it, so it takes Table I's.
 #   gaze-vit train --recipe resnet --data DIR --output_dir OUT
-# docs/baselines.md has run times and scores.
+# docs/baselines.md has our choices.
 method: resnet
 model_name_or_path: microsoft/resnet-50
 image_size: [224, 224]

@@ -118,7 +118,7 @@ def _with_gaze(recipe: Recipe, mode: str) -> Recipe:
 def _rivals(recipe: Recipe) -> list[Recipe]:
     """The recipe without gaze and with each rival's flags. One of another `method` keeps the settings they share."""
     rivals = []
-    for label, declared in recipe.study.get("rivals", {}).items():
+    for label, declared in (_on_all_patches(recipe) | recipe.study.get("rivals", {})).items():
         flags = {**declared, "gaze": "none"}
         rival = Recipe(f"{recipe.name} {label}", flags.pop("method", recipe.method))
         settings = {flag: value for flag, value in recipe.settings.items() if rival.has(flag)} | flags
@@ -126,6 +126,15 @@ def _rivals(recipe: Recipe) -> list[Recipe]:
         about = f"{recipe.name} without gaze, {str(label).replace('-', ' ')}"
         rivals.append(replace(rival.with_settings(**settings), study={"about": about, "choose": choose}))
     return rivals
+
+
+def _on_all_patches(recipe: Recipe) -> dict[str, Any]:
+    """The rival of any recipe that drops patches. Its twin keeps random ones, and is too easy to beat."""
+    if recipe.has("scanpath"):
+        return {"all-patches": {"method": "vit"}}
+    if "patch_share" in recipe.study.get("choose", {}) or setting(recipe, "patch_share", 1) < 1:
+        return {"all-patches": {"patch_share": 1}}
+    return {}
 
 
 def _find(wanted: Arm, arms: Sequence[Arm]) -> str | None:

@@ -23,7 +23,7 @@ from gaze_vit.studies.outputs import require_own, set_aside
 from gaze_vit.studies.protocol import PROTOCOLS, free_jobs, make_folds, run_protocol
 from gaze_vit.studies.report import Study, write_report
 from gaze_vit.studies.results import SCORE_NAMES, Results
-from gaze_vit.studies.runner import Runner
+from gaze_vit.studies.runner import Runner, quick_collections
 from gaze_vit.studies.store import digest_of
 
 MAX_FOLDS_IN_ALL = 1000
@@ -56,7 +56,7 @@ def study(
     _check_options(modes or [], folds, repeats, protocol, endpoint, seed)
     require_own(folder)
     source = locate(data)
-    with alone() as (is_first, processes):
+    with alone() as (is_first, processes), quick_collections():
         lineup = with_flags(load_recipes(sources), {k: v for k, v in flags.items() if v is not None})
         cohort = _read(source, lineup)
         positive, lineup = _agree_on_positive(cohort, lineup, flags.get("positive_label"))

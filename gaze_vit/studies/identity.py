@@ -8,7 +8,7 @@ from typing import Any
 from gaze_core.files import file_digest
 from gaze_vit.recipe import Recipe
 
-_CHANGE_NO_RESULT = ("logging_", "log_", "report_to", "run_name", "disable_tqdm", "save_", "use_cpu", "dataloader_num_")
+_CHANGE_NO_RESULT = ("logging_", "log_", "report_to", "run_name", "disable_tqdm", "use_cpu", "dataloader_num_")
 
 
 @cache

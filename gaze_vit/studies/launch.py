@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 # What makes accelerate join a process group, whether torchrun or MPI set it.
 _OF_THE_GROUP = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
+# The launcher's own settings, such as its precision, would change a fit without changing its key in the store.
+_OF_THE_LAUNCHER, _OF_THE_DEVICE = "ACCELERATE_", ("ACCELERATE_USE_CPU", "ACCELERATE_TORCH_DEVICE")
 
 
 def take_own_gpu() -> None:
@@ -20,7 +22,8 @@ def take_own_gpu() -> None:
 def alone() -> Iterator[tuple[bool, int]]:
     """Hide the launcher inside the block. Yields whether this is the first process, and how many there are."""
     take_own_gpu()
-    hidden = {name: os.environ.pop(name) for name in _OF_THE_GROUP if name in os.environ}
+    settings = [name for name in os.environ if name.startswith(_OF_THE_LAUNCHER) and name not in _OF_THE_DEVICE]
+    hidden = {name: os.environ.pop(name) for name in (*_OF_THE_GROUP, *settings) if name in os.environ}
     try:
         yield hidden.get("RANK", "0") == "0", int(hidden.get("WORLD_SIZE", "1"))
     finally:

@@ -19,7 +19,7 @@ def require_own(folder: Path) -> None:
     """Refuse a folder that holds anything but a study."""
     if folder.exists() and not folder.is_dir():
         raise GazeError(f"--output_dir {folder} is a file. Name a new or empty folder.")
-    if any(path.name != "fits" for path in folder.glob("*")) and not (folder / "fits" / "locks").is_dir():
+    if any(path.name != "fits" for path in folder.glob("[!.]*")) and not (folder / "fits" / "locks").is_dir():
         raise GazeError(f"--output_dir {folder} is not empty and holds no study. Name a new or empty folder.")
 
 

@@ -35,7 +35,9 @@ class Study:
     def __str__(self) -> str:
         verdict = [line for answer in self.answers for line in (answer.headline, answer.detail, "")]
         shown = self.summary[["recipe", "auroc", "auroc_low", "auroc_high", "f1", "precision", "recall", "folds"]]
-        failures = [f"{self.failed} fits failed: see folds.csv. Run the same command to retry them."] * bool(self.failed)
+        failures = [f"{self.failed} fits failed: see folds.csv. Run the same command to retry them."] * bool(
+            self.failed
+        )
         return "\n".join([*verdict, shown.to_string(index=False, float_format="%.3f"), "", self.caption, *failures])
 
 

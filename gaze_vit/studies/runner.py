@@ -4,8 +4,8 @@ import gc
 import logging
 import sys
 import time
-from collections.abc import Sequence
-from contextlib import suppress
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cache
 from pathlib import Path
@@ -15,12 +15,22 @@ from tqdm.auto import tqdm
 
 from gaze_core.data.cohort import Cohort
 from gaze_core.errors import GazeError
-from gaze_vit.studies.identity import identity, model_digests
+from gaze_vit.studies.identity import identity, model_digests, setting
 from gaze_vit.studies.protocol import Job, Outcome, choice_text
 from gaze_vit.studies.store import Store, digest_of
 from gaze_vit.studies.trial import run_trial
 
 log = logging.getLogger(__name__)
+
+
+@contextmanager
+def quick_collections() -> Iterator[None]:
+    """Spare what exists now from garbage collection. Every fit starts one, which would walk all of the libraries."""
+    gc.freeze()
+    try:
+        yield
+    finally:
+        gc.unfreeze()
 
 
 class Runner:
@@ -35,7 +45,9 @@ class Runner:
 
     def key(self, job: Job) -> str:
         """A digest of all that decides the fit: the data, the recipe, its starting weights, the split and the seed."""
-        settings = identity(job.candidate.recipe) if job.candidate.recipe else {}
+        recipe = job.candidate.recipe
+        # The positive class says which readings were correct, and so which scanpath a number stands for.
+        settings = identity(recipe) | {"positive_label": setting(recipe, "positive_label")} if recipe else {}
         if "model_name_or_path" in settings:
             settings["model_name_or_path"] = self._model_digests(settings["model_name_or_path"])
         return digest_of([self._data, settings, vars(job.fold.split), job.fold.seed])[:24]
@@ -76,7 +88,7 @@ class Runner:
                 reason = str(error) if isinstance(error, GazeError) else f"{type(error).__name__}: {error}"
                 log.error("The fit of %s failed: %s", describe(job), reason)
                 outcome = Outcome(error=reason)
-            gc.collect(1)
+            gc.collect()  # A Trainer refers to itself, so its model would outlive the fit.
             outcome = replace(outcome, facts={**outcome.facts, "key": key, "ended": time.time()})
             self._store.write(key, {"fit": describe(job)}, outcome)
             return self.stored(job) or outcome
