@@ -51,7 +51,7 @@ class _WholeFile(io.BufferedReader):
 
     def read(self, size: int | None = -1) -> bytes:
         data = super().read(size)
-        if self.decoding and size and not data:
+        if self.decoding and not data and not self.peek(1):
             raise EOFError("the file is truncated")
         return data
 
