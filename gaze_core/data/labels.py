@@ -21,6 +21,11 @@ def label_key(label: str) -> str:
     return whole_number(text_key(label).removesuffix("."))
 
 
+def name_key(name: str) -> str:
+    """What identifies a reader or a trial across tables, of which a spreadsheet may have saved one: `01` is `1`."""
+    return re.sub(r"^0+(?=\d+$)", "", label_key(name))
+
+
 def whole_number(text: str) -> str:
     """`1` for a spreadsheet's `1.0`. Other text stays as it is."""
     return re.sub(r"^(-?\d+)[.,]0+$", r"\1", text)

@@ -1,7 +1,6 @@
 """fixations.csv, readings.csv and readers.csv, joined into each image's readings."""
 
 import logging
-import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -12,7 +11,7 @@ import pandas as pd
 
 from gaze_core.data.cohort import Reading
 from gaze_core.data.label_table import resolve_images
-from gaze_core.data.labels import label_key, whole_number
+from gaze_core.data.labels import label_key, name_key, whole_number
 from gaze_core.data.names import ImageIndex
 from gaze_core.data.tables import find_table, is_missing, place, read_table, to_numbers
 from gaze_core.errors import Problems
@@ -48,11 +47,6 @@ def read_readings(
     return by_image
 
 
-def _name_key(name: str) -> str:
-    """What identifies a reader or a trial across tables, of which a spreadsheet may have saved one: `01` is `1`."""
-    return re.sub(r"^0+(?=\d+$)", "", label_key(name))
-
-
 def _with_keys(table: pd.DataFrame, images: ImageIndex, problems: Problems) -> pd.DataFrame:
     """The rows that name an image and a reader, with the columns that identify a reading."""
     table = table.assign(image=resolve_images(table, images, problems), trial=table.get("trial", ""))
@@ -60,7 +54,7 @@ def _with_keys(table: pd.DataFrame, images: ImageIndex, problems: Problems) -> p
         problems.add(f"{place(table, row)}: the reader is empty. Fill it in.", "empty readers")
     for column in ("reader", "trial"):
         cells = table[column].unique()
-        table[f"{column}_key"] = table[column].map({cell: _name_key(cell) for cell in cells})
+        table[f"{column}_key"] = table[column].map({cell: name_key(cell) for cell in cells})
         table[column] = table[column].map({cell: whole_number(cell) for cell in cells})
     return table[table["image"].notna() & table["reader"].ne("")]
 
@@ -133,10 +127,10 @@ def _read_roles(path: Path, names: dict[str, str], problems: Problems) -> dict[s
     for row, reader, role in table[["reader", "role"]].itertuples():
         if not reader:
             problems.add(f"{place(table, row)}: the reader is empty. Fill it in.", "empty readers")
-        elif roles.setdefault(_name_key(reader), label_key(role)) != label_key(role):
+        elif roles.setdefault(name_key(reader), label_key(role)) != label_key(role):
             problems.add(f"{place(table, row)}: '{reader}' has two roles. Keep one.", "readers with two roles")
     unlisted = ", ".join(repr(name) for key, name in names.items() if key not in roles)
-    unmatched = [row for row, reader in table["reader"].items() if reader and _name_key(reader) not in names]
+    unmatched = [row for row, reader in table["reader"].items() if reader and name_key(reader) not in names]
     if unlisted and unmatched:
         problems.add(
             f"{place(table, unmatched[0])}: '{table.at[unmatched[0], 'reader']}' read no image, and {unlisted} "

@@ -37,6 +37,11 @@ def header_key(name: str) -> str:
     return re.sub(r"[-.:#*()\[\]]+", "", column_key(re.sub(_UNSEEN, "", name)))
 
 
+def visible_text(cells: pd.Series) -> pd.Series:
+    """The cells without the space around them, and without the characters that nobody can see."""
+    return cells.str.replace(_UNSEEN, "", regex=True).str.strip()
+
+
 def find_table(folder: Path, stem: str) -> Path | None:
     """The table called `stem` in `folder`, in any letter case and table format."""
     found = sorted(p for p in folder.iterdir() if p.stem.casefold() == stem and p.suffix.lower() in TABLE_SUFFIXES)
@@ -145,11 +150,7 @@ def _frame(path: Path, header: list[str], rows: Iterator[list[str]], header_row:
         raise GazeError(f"{path}, row {header_row}: the column '{twice}' stands twice. Keep one.")
     table = _cells(path, rows, header_row, len(names))
     # An apostrophe before a formula's first character is `spreadsheet_text`'s guard, and no part of the text.
-    table = table.apply(
-        lambda column: (
-            column.str.replace(_UNSEEN, "", regex=True).str.strip().str.replace(r"^'('*[=+\-@])", r"\1", regex=True)
-        )
-    )
+    table = table.apply(lambda column: visible_text(column).str.replace(r"^'('*[=+\-@])", r"\1", regex=True))
     table = table.set_axis(table.index + header_row + 1)
     table = table[table.ne("").any(axis=1) & table.ne([cell.strip() for cell in header]).any(axis=1)]
     kept = [i for i, name in enumerate(names) if name or table[i].ne("").any()]

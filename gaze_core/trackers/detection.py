@@ -21,8 +21,8 @@ def detect(samples: pd.DataFrame, size: tuple[int, int], path: Path, options: Op
         from pymovements.events import idt
     except ImportError:
         raise GazeError(
-            f"{path} holds raw samples, and finding fixations in them needs `pip install 'gaze-vit[detect]'`. "
-            "Install that, or export the tracker's own fixations."
+            f"{path} holds raw samples, and finding fixations in them needs the extra 'detect'. "
+            "Run `pip install '.[detect]'` in the clone of gaze-vit, or export the tracker's own fixations."
         ) from None
     samples = samples.groupby("start_ms")[["x", "y"]].mean()
     times, xy = samples.index.to_numpy(), samples.to_numpy()

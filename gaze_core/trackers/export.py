@@ -19,7 +19,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from python_calamine import CalamineError
 
-from gaze_core.data.tables import header_key, text_encoding, to_numbers, ways_to_read
+from gaze_core.data.tables import header_key, text_encoding, to_numbers, visible_text, ways_to_read
 from gaze_core.errors import GazeError, Problems
 from gaze_core.trackers.blocks import text_blocks
 
@@ -106,12 +106,15 @@ class Export:
         blocks = []
         for cells in self._blocks(sorted(set(positions.values()))):
             block = reduce(pd.DataFrame({name: cells[position] for name, position in positions.items()}, copy=False))
-            stripped = {name: column.str.strip() for name, column in block.items()}
+            stripped = {
+                name: visible_text(cells) if name in text else cells.str.strip() for name, cells in block.items()
+            }
             filled = np.any([column.array != "" for column in stripped.values()], axis=0)
             not_header = np.any([column.array != found[name] for name, column in stripped.items()], axis=0)
             blocks.append(pd.DataFrame(stripped, copy=False)[filled & not_header])
         rows = pd.concat(blocks) if blocks else pd.DataFrame(columns=list(found), dtype="str")
-        values = numbers_of(pd.DataFrame({found[name]: rows[name] for name in numbers if name in found}, rows.index), self.path)
+        written = pd.DataFrame({found[name]: rows[name] for name in numbers if name in found}, rows.index)
+        values = numbers_of(written, self.path)
         columns = {name: rows[name] if name in found else pd.Series("", rows.index, "str") for name in text}
         columns |= {name: values[found[name]] if name in found else np.nan for name in numbers}
         return pd.DataFrame(columns, index=rows.index)
@@ -124,7 +127,7 @@ class Export:
 
     def _require(self, spellings: Sequence[str]) -> None:
         if absent := [re.split(r"[|*]", spelling)[0] for spelling in spellings if not self.column(spelling)]:
-            raise GazeError(f"{self.path} has no column {', '.join(map(repr, absent))}. Export it with that column.")
+            raise GazeError(f"{self.path} has no column {', '.join(map(repr, absent))}. Save it with that column.")
 
     @cached_property
     def _signature(self) -> bytes:

@@ -66,7 +66,10 @@ class Gaze:
         length = len(self.table)
         blank = pd.array([""] * length, dtype="str")
         defaults = dict.fromkeys(_TEXT, blank) | dict.fromkeys(_NUMBERS, np.full(length, np.nan))
-        own = {name: (cells.astype("str").fillna("") if name in _TEXT else cells).array for name, cells in self.table.items()}
+        own = {
+            name: (cells.astype("str").fillna("") if name in _TEXT else cells).array
+            for name, cells in self.table.items()
+        }
         self.table = pd.DataFrame(defaults | own)
 
 

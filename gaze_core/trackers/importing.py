@@ -25,6 +25,7 @@ from gaze_core.trackers.store import NUMBERS, Viewing, fixations_file, source_of
 
 _READING = ["recording", "reader", "image", "trial"]
 _DAY_MS = 86_400_000
+_DETECT_FIRST = "Export again with the tracker's fixation detector turned on, or name its file of raw samples."
 
 log = logging.getLogger(__name__)
 
@@ -42,6 +43,10 @@ class ImportedFile:
     @property
     def fixations(self) -> int:
         return sum(len(viewing.values) for viewing in self.viewings)
+
+    @property
+    def is_empty(self) -> bool:
+        return not self.viewings and not self.dropped
 
     def __str__(self) -> str:
         dropped = ", ".join(f"{number:,} {reason}" for reason, number in self.dropped.most_common())
@@ -82,21 +87,28 @@ def import_exports(exports: str | Path | Sequence[str | Path], data: str | Path,
     found = find_exports(paths, options, problems)
     times = Times(Path(options.times).expanduser(), pictures, len(found) > 1) if options.times else None
     files = []
+    failures: dict[str, list[str]] = {}
     for item in tqdm(found, desc="Importing", unit="file", delay=2, disable=None):
         try:
             files.append(_read(item, options, pictures, times))
         except GazeError as error:
-            problems.add(str(error), "exports")
+            failures.setdefault(str(error).replace(str(item.export.path), ""), []).append(str(error))
+    for first, *alike in failures.values():  # One missing flag fails every file of a study.
+        problems.add(first + (f" The same goes for {_some(len(alike), 'other file')}." if alike else ""), "exports")
     _check_surfaces(files, problems)
     if len(lines := problems.lines()) == 1:
         raise GazeError(lines[0])
     problems.raise_if_any("The import")
     if not any(file.viewings for file in files):
         cure = "No fixation lies on an image, so nothing was imported. Check the export, --placement and --screen."
+        if all(file.is_empty for file in files):
+            cure = f"The exports hold no fixations, so nothing was imported. {_DETECT_FIRST}"
         raise GazeError("\n  ".join([cure, *map(str, files[:20])]))
     sources: dict[str, list[Viewing]] = {}
     for file in files:
-        if file.dropped[OFF_IMAGE] > file.fixations or not file.viewings:
+        if file.is_empty:
+            log.warning("%s holds no fixations. %s", file.path, _DETECT_FIRST)
+        elif file.dropped[OFF_IMAGE] > file.fixations or not file.viewings:
             log.warning("%s: few or none of its fixations lie on an image. Check --placement and --screen.", file.path)
         for viewing in file.viewings:
             sources.setdefault(viewing.source, []).append(viewing)

@@ -6,6 +6,7 @@ from functools import cache
 from pathlib import Path, PureWindowsPath
 
 from gaze_core.data.images import IMAGE_SUFFIXES, image_size
+from gaze_core.data.labels import name_key
 from gaze_core.data.names import ImageIndex, text_key
 from gaze_core.data.tables import place, read_table
 from gaze_core.errors import GazeError
@@ -23,7 +24,7 @@ def listing(names: Iterable[str], shown: int = 4) -> str:
 
 
 class Pictures:
-    """Names and sizes of the images below `folder`. 
+    """Names and sizes of the images below `folder`.
 
     A name that fits one of `ignore` and no image is no mistake. `names` is a table of `name` and `image`, for images
     that were renamed after the experiment.
@@ -82,11 +83,13 @@ class Pictures:
     def _read_names(self, path: Path) -> dict[str, str]:
         table, renamed = read_table(path, ["name", "image"]), dict[str, str]()
         for row, name, image in table[["name", "image"]].itertuples():
+            if not name or not image:
+                raise GazeError(f"{place(table, row)}: it needs both a name and an image. Fill it in or remove it.")
             try:
                 image = self._index.resolve(image)
             except GazeError as error:
                 raise GazeError(f"{place(table, row)}: {error}") from None
-            if renamed.setdefault(text_key(name), image) != image:
+            if renamed.setdefault(name_key(name), image) != image:
                 raise GazeError(f"{place(table, row)}: '{name}' stands for two images. Keep one.")
         return renamed
 
@@ -95,8 +98,8 @@ class Pictures:
         if not name.strip(" ./\\"):
             return ""
         path = PureWindowsPath(text_key(name))
-        for key in (text_key(name), path.name, path.stem if looks_like_image(name) else ""):
-            if key and key in self._renamed:
+        for key in map(name_key, (name, path.name, path.stem if looks_like_image(name) else name)):
+            if key in self._renamed:
                 return self._renamed[key]
         forms = [name, name.rpartition(".")[0]] if looks_like_image(name) else [name]
         # With a slash in front, the index takes the folders for another computer's.

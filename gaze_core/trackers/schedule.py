@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
+from gaze_core.data.labels import name_key
 from gaze_core.data.names import text_key
 from gaze_core.errors import GazeError
 from gaze_core.trackers.export import Export
@@ -65,6 +66,8 @@ class Times:
         }
         file = Export(path).expect(*spellings.values(), "image")
         rows = file.table({name: name for name in ("image", "reader", "file")}, spellings, optional={"reader", "file"})
+        if rows.empty:
+            raise GazeError(f"{path} has no rows under its header. Add a row for each time that an image was shown.")
         units = {
             edge: re.sub(r"start|end|time(stamp)?|[\W_]", "", file.column(spellings[edge]).lower())
             for edge in spellings
@@ -78,7 +81,7 @@ class Times:
         self._unit_ms = MILLISECONDS.get(units["start"])
         self._rows = rows.assign(
             image=rows["image"].map(pictures.resolve_all(rows["image"].unique(), path)),
-            reader=rows["reader"].map(text_key),
+            reader=rows["reader"].map(name_key),
             file=rows["file"].map(lambda name: text_key(name).replace("\\", "/").removeprefix("./").strip("/")),
         ).drop_duplicates()
 
@@ -91,7 +94,7 @@ class Times:
         rows = rows.assign(start_ms=rows["start"] * unit_ms, end_ms=rows["end"] * unit_ms)
         shown = []
         for reader, fixations in table.groupby("reader"):
-            spans = rows[rows["reader"].isin(["", text_key(reader)])].sort_values("start_ms")
+            spans = rows[rows["reader"].isin(["", name_key(reader)])].sort_values("start_ms")
             if spans.empty:
                 raise GazeError(f"{self.path} has no row for {export}, whose reader is '{reader}'. Add its rows.")
             if not fixations["start_ms"].min() > EPOCH_MS:

@@ -12,8 +12,7 @@ import numpy as np
 import pandas as pd
 from filelock import FileLock
 
-from gaze_core.data.labels import label_key
-from gaze_core.data.names import text_key
+from gaze_core.data.labels import name_key
 from gaze_core.data.tables import find_table, read_table, write_table
 from gaze_core.errors import GazeError
 from gaze_core.files import cache_folder
@@ -41,7 +40,7 @@ class Viewing:
 
     @property
     def key(self) -> tuple[str, str]:
-        return self.image, text_key(self.reader)
+        return self.image, name_key(self.reader)
 
     @property
     def content(self) -> str:
@@ -69,6 +68,8 @@ def store(folder: Path, sources: Sequence[Sequence[Viewing]], pictures: Pictures
     """Add each recording's viewings, all or none. Count the readings that are `new`, `unchanged` and `replaced`."""
     path = fixations_file(folder)
     with FileLock(cache_folder("locks") / hashlib.sha256(bytes(path)).hexdigest()[:32]):
+        for leftover in path.parent.glob(".*.partial.csv"):  # From an import that was killed while it wrote.
+            leftover.unlink()
         table, before = _read(path, pictures)
         after = _merge(before, sources)
         # A reading that comes out as it was keeps its rows, with whatever a person has added to them.
@@ -95,7 +96,7 @@ def _read(path: Path, pictures: Pictures) -> tuple[pd.DataFrame, list[Viewing]]:
     table[NUMBERS] = numbers_of(table[NUMBERS], path)
     values, cells = table[NUMBERS].to_numpy(), table[["image", "reader", "trial", "source"]].to_numpy()
     ids = {name: pictures.id_or_name(name) for name in table["image"].unique()}
-    keys = [table["image"].map(ids), table["reader"].map(text_key), table["trial"].map(label_key)]
+    keys = [table["image"].map(ids), table["reader"].map(name_key), table["trial"].map(name_key)]
     viewings = []
     for rows in sorted(table.groupby(keys).indices.values(), key=lambda rows: rows[0]):
         image, reader, trial, source = cells[rows[0]]
@@ -114,7 +115,7 @@ def _merge(before: list[Viewing], sources: Sequence[Sequence[Viewing]]) -> list[
     for viewings in sources:
         taken: dict[int, Viewing] = {}
         waiting = list(viewings)
-        for same in (_equal, _alike, lambda a, b: a.content == b.content):
+        for same in (_equal, _alike, _simultaneous, lambda a, b: a.content == b.content):
             for viewing in list(waiting):
                 free = (slot for slot in by_key[viewing.key] if slot in slots and slot not in taken)
                 if (slot := next((slot for slot in free if same(slots[slot], viewing)), -1)) >= 0:
@@ -125,7 +126,7 @@ def _merge(before: list[Viewing], sources: Sequence[Sequence[Viewing]]) -> list[
                 del slots[slot]
         slots |= taken
         for viewing in waiting:
-            trials = [label_key(slots[slot].trial) for slot in by_key[viewing.key] if slot in slots]
+            trials = [name_key(slots[slot].trial) for slot in by_key[viewing.key] if slot in slots]
             trial = next(str(number) for number in count(len(trials) + 1) if str(number) not in trials)
             slots[slot := next(fresh)] = replace(viewing, trial=trial)
             by_key[viewing.key].append(slot)
@@ -165,6 +166,15 @@ def _alike(a: Viewing, b: Viewing) -> bool:
 
     # Two short viewings can agree by chance, as when both begin on a central cross.
     return min(len(a.values), len(b.values)) >= 3 and max(share(a.values, b.values), share(b.values, a.values)) > 0.8
+
+
+def _simultaneous(a: Viewing, b: Viewing) -> bool:
+    """Whether most fixations begin and end at the very same times: the surface or its mapping was corrected."""
+    own, other = ({(start, length) for start, length in v.values[:, 2:] if np.isfinite(start + length)} for v in (a, b))
+    shared = own & other
+    # Evenly spaced times, as in a table that was made by hand, tell no recording from another.
+    steps = np.diff(sorted(start for start, _ in shared)).round()
+    return len(set(steps)) >= 4 and len(shared) > 0.8 * min(len(own), len(other))
 
 
 def _table(found: pd.DataFrame, viewings: list[Viewing]) -> pd.DataFrame:

@@ -25,7 +25,10 @@ from gaze_vit.checking.shortcuts import Shortcut
 
 _NAMED = 5
 _MAX_COMPARED_CLASSES = 100
-_IMPORT_AGAIN = "Look at the scanpaths, and import again with the right --origin and --placement."
+_IMPORT_AGAIN = (
+    "Look at the scanpaths. Then import again with the right --placement and --screen (and --origin, with --columns), "
+    "or correct the surface or calibration in the tracker's software and export again."
+)
 
 
 @dataclass(frozen=True)

@@ -37,7 +37,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add("--units", choices=UNITS, help="of x and y")
     add("--origin", choices=ORIGINS, help="where x and y are 0; from the centre, y points up or down")
     add("--time_unit", choices=MILLISECONDS, help="of start, end, duration and time")
-    add = parser.add_argument_group("raw samples (needs gaze-vit[detect])").add_argument
+    add = parser.add_argument_group("raw samples (needs the extra 'detect')").add_argument
     add(
         "--dispersion",
         type=float,

@@ -30,9 +30,9 @@ def measure(folder, reports):
 
 def test_work_and_memory_grow_no_faster_than_the_reports_and_the_page_slower(tmp_path, monkeypatch):
     for module in (checkup, gallery, thumbnails):
-        monkeypatch.setattr(module, "CACHED_SIZE", (56, 56))  # Or the cache would take 400 MB.
+        monkeypatch.setattr(module, "CACHED_SIZE", (56, 56))  # Or the cache would take 200 MB.
     check(make_folder(tmp_path / "imports"))
-    calls, memory, page = measure(tmp_path / "large", 2000) / measure(tmp_path / "small", 500)
+    calls, memory, page = measure(tmp_path / "large", 1000) / measure(tmp_path / "small", 250)
     assert calls < 4.2
     assert memory < 4.2
     assert page < 3

@@ -93,7 +93,19 @@ CORE = (
 
 def core_rows(fixations):
     return [
-        (f.start / 1000 - 3, frame, f.Index, f.start / 1000 - 3, f.duration, 1.2, f.fx + wobble, 1 - f.fy - wobble, 0, 0, True)
+        (
+            f.start / 1000 - 3,
+            frame,
+            f.Index,
+            f.start / 1000 - 3,
+            f.duration,
+            1.2,
+            f.fx + wobble,
+            1 - f.fy - wobble,
+            0,
+            0,
+            True,
+        )
         for f in fixations
         for frame, wobble in enumerate((-0.02, 0.005, 0.015))
     ]
@@ -183,7 +195,9 @@ def neon_reference_image(root, s):
 def neon_gaze(root, s):
     _neon_export(root, s)
     position = "gaze position on surface {} [normalized]"
-    header = "recording id,timestamp [ns],gaze detected on surface,{},{},fixation id".format(*map(position.format, "xy"))
+    header = "recording id,timestamp [ns],gaze detected on surface,{},{},fixation id".format(
+        *map(position.format, "xy")
+    )
     rows = [("r1", _ns(t), "true", f.fx, f.fy, f.Index) for f in s.rows for t in (f.start, f.end)]
     return save(root / "gaze.csv", header, [("r1", _ns(0), "true", 0.5, 0.5, ""), *rows]), s.placed
 

@@ -60,7 +60,7 @@ def test_fixations_are_detected_in_samples(tmp_path, write, seed):
 def test_samples_without_the_extra_name_it(tmp_path, monkeypatch):
     monkeypatch.setitem(__import__("sys").modules, "pymovements.events", None)
     export, flags = fake.own_samples(tmp_path, scene())
-    with pytest.raises(GazeError, match=r"gaze-vit\[detect\]"):
+    with pytest.raises(GazeError, match=r"pip install '\.\[detect\]'"):
         import_exports(export, data_folder(tmp_path), **flags)
 
 

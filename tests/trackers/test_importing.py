@@ -1,6 +1,5 @@
 """Placement, names, and what an import does to the folder."""
 
-import os
 import shutil
 import signal
 import subprocess
@@ -86,6 +85,9 @@ def test_a_study_of_many_files_is_one_command(tmp_path, capsys):
     for seed in range(12):
         surface_file(tmp_path / f"study/dr_{'xyz'[seed % 3]}_eye_{seed // 3:02}.csv", seed)
     arguments = [str(tmp_path / "study"), "--data", str(data), "--placement", "fill", "--pattern", "{reader}_{image}"]
+    assert main(["import", *arguments[:3], *arguments[5:]]) == 1
+    message = capsys.readouterr().err
+    assert message.count("Give --placement") == 1 and "The same goes for 11 other files." in message
     assert main(["import", *arguments]) == 0
     assert "4 images by 3 readers: 12 new" in capsys.readouterr().out
     save(data / "labels.csv", "image,label", [(f"eye_{number:02}", number % 2) for number in range(4)])
@@ -138,6 +140,12 @@ def test_annotations(tmp_path, data, marks, expected):
         ("start,end,image,reader", [(-2, 0, "a", "Ann")], "no row for .*'Bo'"),
         ("start,end,image,reader", [(-2, 0, "a", "Ann"), (-1, 1, "b", "Ann")], "row 3: it starts before"),
         ("start,end,image,reader", [(900, 901, "a", "Ann")], "clock runs from -1.96"),
+        (
+            "start,end,image,reader",
+            [(-2, 0, "a\u200b", "Ann\x00"), (-2, 0, "b", "Bo")],
+            {("a.png", "Ann"), ("b.png", "Bo")},
+        ),
+        ("start,end,image", [], "no rows under its header"),
         ("start,end,image", [(2, 1, "a")], "row 2: it needs"),
         ("start,end,image", [(1, 2, "aa.png")], "Did you mean 'a.png'"),
     ],
@@ -243,6 +251,40 @@ def test_a_recording_exported_twice_counts_once(tmp_path, data):
     assert import_exports(tmp_path / "exports", data, **WHOLE).readings == {"unchanged": 1}
 
 
+def test_an_export_with_a_corrected_surface_replaces_the_first(tmp_path, data):
+    right = pd.read_csv(surface_file(tmp_path / "exports/001/f.csv"))
+    (tmp_path / "exports/000").mkdir()
+    right.assign(norm_pos_y=1 - right["norm_pos_y"]).to_csv(tmp_path / "exports/000/f.csv", index=False)
+    import_exports(tmp_path / "exports/000", data, **WHOLE)
+    upside_down = stored(data)["y"]
+    assert import_exports(tmp_path / "exports", data, **WHOLE).readings == {"replaced": 1}
+    assert list(stored(data)["y"]) == pytest.approx(list(1 - upside_down), abs=2e-6)
+    assert import_exports(tmp_path / "exports", data, **WHOLE).readings == {"unchanged": 1}
+
+
+def test_evenly_spaced_times_do_not_make_two_viewings_one(tmp_path, data):
+    for y in (0.2, 0.8):
+        rows = [(0, 0, n, n / 4, 200, 1, n / 10, y, 0, 0, True) for n in range(8)]
+        import_exports(save(tmp_path / f"{y}.csv", CORE, rows), data, **WHOLE)
+    assert readings(data) == {("a.png", "Ann", 1): 8, ("a.png", "Ann", 2): 8}
+
+
+def test_zeros_that_a_spreadsheet_dropped_change_no_name(tmp_path, data):
+    times = save(tmp_path / "times.csv", "reader,start,end,image", [(7, -2, 9, 3)])
+    flags = {"times": times, "names": save(tmp_path / "names.csv", "name,image", [("003", "b")]), "placement": "fill"}
+    import_exports(surface_file(tmp_path / "f.csv"), data, reader="007", **flags)
+    stored(data).assign(reader=7).to_csv(data / "fixations.csv", index=False)
+    assert import_exports(surface_file(tmp_path / "moved.csv"), data, reader="007", **flags).readings == {
+        "unchanged": 1
+    }
+    assert readings(data) == {("b.png", "7", 1): 6}
+
+
+def test_an_export_without_fixations_is_not_blamed_on_the_placement(tmp_path, data):
+    with pytest.raises(GazeError, match=r"hold no fixations.*fixation detector turned on"):
+        import_exports(save(tmp_path / "f.csv", CORE, []), data, **WHOLE)
+
+
 def test_a_persons_own_rows_and_columns_stay(tmp_path, data):
     save(
         data / "fixations.csv",
@@ -254,7 +296,7 @@ def test_a_persons_own_rows_and_columns_stay(tmp_path, data):
     )
     import_exports(surface_file(tmp_path / "f.csv"), data, **WHOLE)
     import_exports(surface_file(tmp_path / "g.csv", 1), data, **WHOLE | {"reader": "=1+1"})
-    table = stored(data).fillna("")
+    table = stored(data).fillna({"note": ""})
     assert table.loc[:1, ["image", "reader", "x", "y", "note"]].to_numpy().tolist() == [
         ["a", "ann", 0.5, 0.125, "é"],
         ["gone", "007", 0.1, 0.2, ""],
@@ -285,3 +327,4 @@ def test_a_failed_or_killed_import_leaves_the_table_as_it_was(tmp_path, data, ca
     assert subprocess.run([sys.executable, "-c", die, *good], check=False).returncode == -signal.SIGKILL
     assert (data / "fixations.csv").read_bytes() == before
     assert main(good) == 0 and len(readings(data)) == 2
+    assert sorted(path.name for path in data.iterdir()) == ["fixations.csv", "images"]

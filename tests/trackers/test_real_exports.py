@@ -113,10 +113,19 @@ def test_detection_agrees_with_the_vendor_on_real_samples(shared, data, tmp_path
     mapping = {"columns": columns, "units": "screen_fraction", "origin": "top-left", "time_unit": "s"}
     import_exports(export, data, **WHOLE, **mapping, dispersion=0.08)
     vendor, ours = (rows for _, rows in stored(data).groupby("reader"))
-    pairs = pd.merge_asof(ours.assign(start_ms=ours.start_ms + ours.duration_ms / 2), vendor, on="start_ms")
-    pairs = pairs[
-        pairs.start_ms
-        < pd.merge_asof(pairs[["start_ms"]], vendor.assign(end=vendor.start_ms + vendor.duration_ms), on="start_ms").end
-    ]
+    pairs = pd.merge_asof(
+        ours.assign(start_ms=ours.start_ms + ours.duration_ms / 2),
+        vendor.assign(end=vendor.start_ms + vendor.duration_ms),
+        on="start_ms",
+    )
+    pairs = pairs[pairs.start_ms < pairs.end]
     assert len(pairs) > 20
-    assert np.median(np.hypot(pairs.x_x - pairs.x_y, pairs.y_x - pairs.y_y)) < 0.03
+    # The two detectors cut the gaze at different moments, so positions agree to a fixation's radius and no closer.
+    assert np.median(np.hypot(pairs.x_x - pairs.x_y, pairs.y_x - pairs.y_y)) < 0.08 / 2
+    samples = pd.read_csv(export, index_col=False)
+    time_ms = 1000 * samples[columns["time"]]
+    centres = [
+        samples.loc[time_ms.between(f.start_ms, f.start_ms + f.duration_ms), ["BPOGX", "BPOGY"]].median()
+        for f in ours.itertuples()
+    ]
+    assert np.median(np.hypot(*(np.array(centres) - ours[["x", "y"]].to_numpy()).T)) < 0.01

@@ -99,7 +99,9 @@ def _fixation_rows(export: Export, numbers: dict[str, str], required: set[str]) 
 
 def _distinct_rows(rows: pd.DataFrame) -> pd.DataFrame:
     changed = np.ones(len(rows), dtype=bool)
-    changed[1:] = np.any([cells.array[1:] != cells.array[:-1] for name, cells in rows.items() if name != "time"], axis=0)
+    changed[1:] = np.any(
+        [cells.array[1:] != cells.array[:-1] for name, cells in rows.items() if name != "time"], axis=0
+    )
     rows = rows[changed]
     rows = rows[rows["kind"].str.strip().str.lower() == "fixation"]
     return rows[~rows.drop(columns="time", errors="ignore").duplicated()]
