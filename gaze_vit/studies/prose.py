@@ -99,7 +99,8 @@ def _training(results: Results) -> list[str]:
         value = partial(setting, arm.candidates[0].recipe)
         start, layers = value("model_name_or_path"), value("trainable_layers")
         start = Path(start).name if start and Path(start).is_dir() else start
-        length = f"{value('max_steps')} steps" if value("max_steps") > 0 else f"{value('num_train_epochs'):g} epochs"
+        count, unit = (value("max_steps"), "step") if value("max_steps") > 0 else (value("num_train_epochs"), "epoch")
+        length = f"{count:g} {unit}{'s' * (count != 1)}"
         batch = value("per_device_train_batch_size") * value("gradient_accumulation_steps")
         frozen = "" if layers is None else f", with all but the top {layers} layers frozen"
         how = (
@@ -112,8 +113,10 @@ def _training(results: Results) -> list[str]:
 def _selection(results: Results) -> str:
     choices = (name for arm in results.models if len(arm.candidates) > 1 for name in arm.candidates[0].choice)
     named = _listed([_CHOICES.get(name, name) for name in dict.fromkeys(choices)])
-    measures = sorted({fit.facts.get("epoch_picked_by") or "" for fit in results.fits.outcomes.values()} - {""})
-    ways = [f"the epoch by {' or '.join(measures)}"] * bool(measures)
+    by = {job.arm: fit.facts.get("epoch_picked_by") for job, fit in results.fits.outcomes.items() if not fit.error}
+    measures = sorted(set(filter(None, by.values())))
+    last = _listed([arm.name for arm in results.models if not by[arm]])
+    ways = [f"the epoch by {' or '.join(measures)}" + f" ({last} kept the last)" * bool(last)] * bool(measures)
     if results.protocol == "paper":
         ways += [f"{named} by mean F1"] * bool(named)
         picked = f"On the test folds themselves we picked {_listed(ways)}, so the scores are optimistic."

@@ -76,7 +76,6 @@ def write_report(results: Results, cautions: list[str], digest: str, folder: Pat
         caption=prose.caption(results),
         methods=prose.methods_paragraph(results, comparisons, record["versions"]),
         scores=SCORE_NAMES,
-        endpoint=SCORE_NAMES[results.endpoint],
         rows=list(zip(results.arms, results.summary.to_dict("records"), strict=True)),
         figures={name: figure_uri(figure) for name, figure in figures.items()},
         many_classes=results.positive is None,

@@ -63,16 +63,6 @@ class Results:
         """An arm's test predictions in each fold that it finished."""
         return {fold: self.fits.outcomes[job].test for fold, job in self.fits.chosen[name].items()}
 
-    def pooled(self, name: str) -> list[Scored]:
-        """An arm's test predictions, with each repeat's folds joined."""
-        by_repeat: dict[int, list[Scored]] = {}
-        for fold, part in self.tested(name).items():
-            by_repeat.setdefault(fold.repeat, []).append(part)
-        return [
-            Scored(np.concatenate([p.at for p in parts]), np.concatenate([p.probabilities for p in parts]))
-            for parts in by_repeat.values()
-        ]
-
     @cached_property
     def _job_scores(self) -> dict[Job, dict[str, float]]:
         return {
@@ -144,7 +134,9 @@ class Results:
                 **{name: self._job_scores.get(job, {}).get(name) for name in SCORE_NAMES},
                 "validation_loss": None if outcome.error else outcome.validation.loss(self.cohort.labels),
                 "test_images": len(outcome.test.at),
-                **{name: outcome.facts.get(name) for name in ("epoch", "seconds", "step_seconds")},
+                **{
+                    name: outcome.facts.get(name) for name in ("epoch", "seconds", "step_seconds", "prediction_seconds")
+                },
                 "seed": job.fold.seed,
                 **{name: outcome.facts.get(name) for name in ("key", "weights")},
                 "error": outcome.error,

@@ -41,12 +41,16 @@ def _groups(cells: pd.Series) -> pd.Series:
 
 
 def subgroup_table(results: Results) -> pd.DataFrame:
-    """A row for each group and recipe. Groups are small, so each repeat's folds are scored together."""
-    rows, endpoint = [], results.endpoint
+    """A row for each group and recipe: the mean over the folds, as in the summary, where the score is defined.
+
+    A group of one class, such as mild disease, has no AUROC. It shows the share that was classified correctly.
+    """
+    rows = []
     for (column, group), mask in find_subgroups(results.cohort).items():
         counts = int(mask.sum()), len(set(results.cohort.groups[mask]))
+        endpoint = results.endpoint if len(set(results.cohort.labels[mask])) > 1 else "accuracy"
         for arm in results.models:
-            parts = [part.where(mask[part.at]) for part in results.pooled(arm.name) if mask[part.at].any()]
+            parts = [part.where(mask[part.at]) for part in results.tested(arm.name).values() if mask[part.at].any()]
             found = results.estimates(parts)
             values = [found[endpoint + end] for end in ("", "_low", "_high")]
             rows.append((column, group, *counts, arm.name, endpoint, *values))

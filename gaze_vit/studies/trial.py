@@ -44,7 +44,10 @@ def run_trial(job: Job, cohort: Cohort, weights: Path | None) -> Outcome:
         return _majority(job, cohort)
     clock, began = StepClock(), time.perf_counter()
     fitted = fit(job.candidate.recipe.with_settings(seed=job.fold.seed), cohort, job.fold.split, callbacks=[clock])
+    fitted_at = time.perf_counter()
     validation = Scored(fitted.split.validation, fitted.validation_probabilities)
+    predicting = time.perf_counter() - fitted_at + fitted.results.get("test_runtime", 0)
+    predicting += sum(entry.get("eval_runtime", 0) for entry in fitted.trainer.state.log_history)
     device = fitted.trainer.args.device
     facts = {
         "parameters": fitted.parameters,
@@ -53,6 +56,7 @@ def run_trial(job: Job, cohort: Cohort, weights: Path | None) -> Outcome:
         "epoch_picked_by": fitted.trainer.args.metric_for_best_model,
         "seconds": time.perf_counter() - began,
         "step_seconds": sum(clock.seconds),
+        "prediction_seconds": predicting,
         **{name: fitted.results.get(f"test_{name}") for name in GAZE_AGREEMENT},
         "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
         "process": os.getpid(),
