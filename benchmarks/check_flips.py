@@ -36,7 +36,9 @@ def main() -> None:
     cohort = read_folder(sys.argv[1], [CACHED_SIZE])
     readings, found, pictures = readings_of(cohort), align(cohort), thumbnails(cohort)
     readers = {reading.reader for reading in readings}
-    print(f"As it is: {len(found.readers)} of {len(readers)} readers, {len(found.readings)} of {len(readings)} readings")
+    print(
+        f"As it is: {len(found.readers)} of {len(readers)} readers, {len(found.readings)} of {len(readings)} readings"
+    )
     for name, mistake in (FLIPS | SHIFTS).items():
         spoilt = {reader: spoil(cohort, mistake, {r for r in readings if r.reader == reader}) for reader in readers}
         named = sum(list(align(data).readers) == [reader] for reader, data in spoilt.items())

@@ -58,7 +58,9 @@ def write_tobii(path: Path, megabytes: int, rng: np.random.Generator) -> None:
                 row = f"P{reader}\tRec{reader}\tEye Tracker\t{others}\t1920\t1080\t{image}\t{image}.png\t"
                 row += "1600\t800\t160\t140\t1600\t800\t"
                 position = f"{160 + 1600 * u:.0f}\t{140 + 800 * v:.0f}\t{u:.4f}\t{v:.4f}".replace(".", ",")
-                events = [f"Fixation\t240\t{index}\t{position}"] * SAMPLES_A_FIXATION + [f"Saccade\t32\t{index}\t\t\t\t"] * 4
+                events = [f"Fixation\t240\t{index}\t{position}"] * SAMPLES_A_FIXATION + [
+                    f"Saccade\t32\t{index}\t\t\t\t"
+                ] * 4
                 file.writelines(f"{272 * index + 8 * step}\t{row}{event}\n" for step, event in enumerate(events))
             if file.tell() >= megabytes * 2**20:
                 return
@@ -78,7 +80,9 @@ def write_pupil(folder: Path, files: int, rng: np.random.Generator) -> None:
 def measure(*arguments: object) -> tuple[float, float]:
     """Seconds and peak megabytes of a Python process."""
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL)
+    process = subprocess.Popen(
+        [sys.executable, *map(str, arguments)], stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    )
     _, status, usage = os.wait4(process.pid, 0)
     if status:
         raise SystemExit(f"{arguments} failed")
