@@ -3,10 +3,12 @@
 import json
 import os
 import shutil
+import socket
 import subprocess
 import sys
 import time
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pandas as pd
@@ -20,8 +22,8 @@ import gaze_vit
 from gaze_core.data.cache import ImageCache
 from gaze_core.errors import GazeError
 from gaze_vit.cli import main
-from gaze_vit.recipe import Recipe
-from gaze_vit.studies import lineup, runner
+from gaze_vit.recipe import NAMED, Recipe
+from gaze_vit.studies import lineup, report, runner
 
 SHAPE = {"patch_size": 8, "hidden_size": 16, "num_hidden_layers": 1, "head_dim": 4, "intermediate_size": 16}
 QUICK = {"folds": 2, "repeats": 1, "num_train_epochs": 1, "per_device_train_batch_size": 16, "image_size": 32}
@@ -36,6 +38,12 @@ def home(tmp_path_factory):
     config = ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1])
     ResNetForImageClassification(config).save_pretrained(home / "resnet")
     return home
+
+
+@pytest.fixture(autouse=True)
+def without_figures(monkeypatch):
+    """They cost more than the fits. `everything` is set up before this, so it has them."""
+    monkeypatch.setattr(report, "draw_figures", lambda *_: {})
 
 
 @pytest.fixture
@@ -62,12 +70,12 @@ def table(folder, name):
 
 @pytest.fixture(scope="module")
 def everything(home):
-    """The paper's recipes with every control."""
+    """Every named recipe with every control."""
     recipes = [
         recipe.with_settings(model_name_or_path=home / "resnet") if recipe.method == "resnet" else recipe
-        for recipe in lineup.load_recipes(["paper"])
+        for recipe in lineup.load_recipes(["paper", "oga-fast"])
     ]
-    flags = SHAPE | TWO_SCANPATHS | {"alpha": [0.01, 0.1], "controls": True, "protocol": "paper"}
+    flags = SHAPE | TWO_SCANPATHS | {"alpha": None, "controls": True, "protocol": "paper"}
     return small_study(home, home / "everything", recipes, **flags)
 
 
@@ -76,9 +84,12 @@ def test_every_recipe_and_control_runs_on_the_same_folds(everything):
     assert set(everything.summary["recipe"]) == {
         *("foi", "foi scanpath=0", "foi scanpath=1", "foi gaze=none", "foi gaze=mean", "foi gaze=shuffled", "vit"),
         *("foi-no-jitter", "foi-no-receptive-field", "foi-no-augmentation"),
-        *("oga", "oga alpha=0", "oga alpha=0.01", "oga alpha=0.1", "oga gaze=mean", "oga gaze=shuffled"),
+        *("oga", "oga alpha=0", "oga alpha=0.01", "oga alpha=0.05", "oga alpha=0.1", "oga gaze=mean"),
+        *("oga gaze=shuffled", "oga-fast", "oga-fast all-patches"),
+        *("oga-fast gaze=none", "oga-fast gaze=mean", "oga-fast gaze=shuffled"),
         *(*overlays, "resnet", "majority"),
     }
+    assert {path.stem for path in NAMED.glob("*.yaml")} <= set(everything.summary["recipe"])
     assert not everything.failed and everything.summary["folds"].eq(2).all()
     marked = everything.summary.query("needs_gaze_to_predict")["recipe"]
     assert set(marked) == {name for name in overlays if "mean" not in name}
@@ -93,6 +104,7 @@ def test_each_method_meets_its_own_controls(everything):
     assert everything.comparisons.groupby("recipe")["against"].agg(list).to_dict() == {
         "foi": ["foi gaze=none", "vit", "foi gaze=mean"],
         "oga": ["oga alpha=0", "oga gaze=mean"],
+        "oga-fast": ["oga-fast gaze=none", "oga-fast all-patches", "oga-fast gaze=mean"],
         "vit-overlay": ["vit", "vit-overlay gaze=mean"],
         "resnet-overlay": ["resnet", "resnet-overlay gaze=mean"],  # Here both read one size, so resnet is the twin.
     }
@@ -112,6 +124,8 @@ def test_the_page_opens_with_the_answer_and_names_no_patient(everything):
         assert page.inner_text("main").startswith(everything.answers[0].headline)
         assert "optimistic" in page.inner_text("#answer")
         assert page.locator("#scores tbody tr").count() == len(everything.summary)
+        assert page.locator("#scores").evaluate("table => table.offsetWidth <= table.parentElement.clientWidth")
+        assert page.locator("figure img").count() == len(list(folder.glob("*.pdf")))
         assert "eye: OD" in page.inner_text("#subgroups")
     for name in ("report.html", "summary.tex", "summary.csv", "folds.csv"):
         assert not any(private in (folder / name).read_text() for private in ("eye 1", "P0-", str(folder.parent)))
@@ -136,6 +150,7 @@ def test_a_fit_is_repeated_only_when_its_data_or_recipe_changed(home, tmp_path, 
     assert fits_made(gaze=["own", "none"], logging_steps=1) == 3  # The new recipe's two, and the damaged one.
     assert list(table(out / "earlier" / "1", "summary")["recipe"]) == ["oga", "majority"]
     assert fits_made(learning_rate=0.5) == 2
+    assert fits_made(positive_label="healthy") == 2
     table(data, "fixations").iloc[1:].to_csv(data / "fixations.csv", index=False)
     assert fits_made() == 2
 
@@ -158,8 +173,8 @@ def test_a_failed_fit_is_reported_and_tried_again(home, tmp_path, made, capsys):
     broken = tmp_path / "<b>=broken.yaml"
     broken.write_text("base: oga\nalpha: 0.1\nlearning_rate: 1.0e+30\nwarmup_steps: 0\nnum_train_epochs: 3\n")
     command = ["study", "--data", str(home / "data"), "--output_dir", str(tmp_path / "out"), "--folds", "2"]
-    command += ["--repeats", "1", "--recipes", str(broken), "resnet", "--image_size", "32x32", "--max_steps", "3"]
-    command[command.index("resnet")] = str(resnet := tmp_path / "resnet.yaml")
+    resnet = tmp_path / "resnet.yaml"
+    command += ["--repeats", "1", "--recipes", str(broken), str(resnet), "--image_size", "32x32", "--max_steps", "3"]
     resnet.write_text(json.dumps({"base": "resnet", "model_name_or_path": str(home / "resnet")}))
     command += ["--model_name_or_path", str(home / "vit")]
     assert main(command) == 1
@@ -185,7 +200,9 @@ def test_kept_weights_give_the_studys_probabilities(home, tmp_path):
 
 def test_images_are_decoded_once_for_all_recipes(home, tmp_path, monkeypatch):
     decoded, decode = [], ImageCache._decode
-    monkeypatch.setattr(ImageCache, "_decode", lambda self, path, *rest: decoded.append(path) or decode(self, path, *rest))
+    monkeypatch.setattr(
+        ImageCache, "_decode", lambda self, path, *rest: decoded.append(path) or decode(self, path, *rest)
+    )
     oga = Recipe.load("oga").with_settings(model_name_or_path=home / "vit")
     recipes = [replace(oga.with_settings(image_size=side), name=f"at {side}") for side in (16, 32)]
     data = shutil.copytree(home / "data", tmp_path / "data")
@@ -194,19 +211,24 @@ def test_images_are_decoded_once_for_all_recipes(home, tmp_path, monkeypatch):
 
 
 def test_two_processes_resume_a_killed_study_with_the_results_of_one(home, tmp_path):
-    flags = QUICK | {"folds": 3, "repeats": 2, "model_name_or_path": home / "vit", "alpha": 0.05}
-    words = ["gaze_vit", "study", "--data", home / "data", "--output_dir", tmp_path / "two", "--recipes", "oga"]
+    flags = QUICK | {"folds": 3, "model_name_or_path": home / "vit", "alpha": 0.05}
+    words = ["study", "--data", home / "data", "--output_dir", tmp_path / "two", "--recipes", "oga"]
     words += ["--gaze", "own", "none", *(f"--{name}={value}" for name, value in flags.items())]
     environment = os.environ | {"OMP_NUM_THREADS": "1"}
-    with subprocess.Popen([sys.executable, "-m", *words], env=environment) as killed:
+    with subprocess.Popen([sys.executable, "-m", "gaze_vit", *words], env=environment) as killed:
         small = small_study(home, tmp_path / "one", gaze=["own", "none"], dry_run=True, **flags)
         while killed.poll() is None and not (early := list((tmp_path / "two" / "fits").glob("[!.]*.json"))):
             time.sleep(0.01)
         killed.kill()
     assert small is None and not (tmp_path / "one").exists() and not (tmp_path / "two" / "report.html").exists()
     kept = early[0].read_bytes()
-    launch = [sys.executable, "-m", "torch.distributed.run", "--standalone", "--local_addr=127.0.0.1", "--nproc_per_node=2"]
-    done = subprocess.run([*launch, "-m", *words], env=environment, capture_output=True, text=True)
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    launch = [sys.executable, "-m", "accelerate.commands.launch", "--multi_gpu", "--num_processes=2"]
+    launch += [f"--main_process_port={port}", "--mixed_precision=bf16"]  # The launcher's precision must change nothing.
+    (tmp_path / "meeting").mkdir()
+    launch += [Path(__file__).with_name("paired_process.py"), tmp_path / "meeting"]
+    done = subprocess.run([*launch, *words], env=environment, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("Wrote") == 1 and "on 2 processes" in done.stderr and early[0].read_bytes() == kept
     facts = [json.loads(path.read_text())["facts"] for path in (tmp_path / "two" / "fits").glob("[!.]*.json")]
@@ -257,9 +279,27 @@ def test_the_default_is_each_method_with_its_controls(home, tmp_path, capsys):
 
 @pytest.mark.parametrize("recipe", ["resnet", "resnet-overlay"])
 def test_the_resnets_train_and_predict(home, tmp_path, recipe):
-    flags = {"model_name_or_path": home / "resnet", "image_size": [24, 32], "num_train_epochs": 1, "learning_rate": 0.01}
+    flags = {
+        "model_name_or_path": home / "resnet",
+        "image_size": [24, 32],
+        "num_train_epochs": 1,
+        "learning_rate": 0.01,
+    }
     gaze_vit.train(recipe, home / "data", tmp_path / "model", **flags)
     moved = shutil.copytree(home / "data", tmp_path / "moved")
     table(moved, "fixations").assign(x=0.1).to_csv(moved / "fixations.csv", index=False)
     here, there = (gaze_vit.predict(tmp_path / "model", data)["p_glaucoma"] for data in (home / "data", moved))
     assert here.equals(there) == (recipe == "resnet")
+
+
+def test_many_classes_without_patients_and_with_a_split_column(home, tmp_path):
+    data = shutil.copytree(home / "data", tmp_path / "data")
+    images = table(data, "labels")[["image"]]
+    images.assign(label=list("abcd" * 8), split="train").to_csv(data / "labels.csv", index=False)
+    found = small_study(home, tmp_path / "out", data=data)
+    folds = table(tmp_path / "out", "predictions").query("recipe == 'oga'").groupby("fold")
+    auroc = [roc_auc_score(rows["label"], rows.filter(like="p_"), multi_class="ovr") for _, rows in folds]
+    assert found.summary.at[0, "auroc"] == pytest.approx(np.mean(auroc))
+    page = found.page.read_text()
+    assert all(words in page for words in ("split column was not used", "name no patients", "macro averages"))
+    assert "no verdict" in found.answers[0].headline
