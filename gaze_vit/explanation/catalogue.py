@@ -34,6 +34,7 @@ PART_TITLES = {
     "new": "new image",
     "validation": "validation image",
     "train": "training image",
+    "left_out": "image of the patient who gave the scanpath",
     "unknown": "may be a training image",
 }
 HELD_OUT = ("test", "new")

@@ -13,7 +13,7 @@ from gaze_core.errors import GazeError
 from gaze_vit.explanation.catalogue import about
 from oga_vit.backbones import SUPPORTED, Backbone
 
-_ATTENTION_MAPS = ("relevance", "sensitivity", "rollout", "class_token", "marginal")
+_ATTENTION_MAPS = ("sensitivity", "relevance", "rollout", "class_token", "marginal")  # The first is the default.
 
 
 @dataclass(frozen=True)

@@ -6,19 +6,26 @@ from pathlib import Path
 from tqdm.auto import tqdm
 
 from gaze_core.data.tables import write_table
+from gaze_core.errors import GazeError
 from gaze_vit.explanation.catalogue import FIGURE_FORMATS
 from gaze_vit.explanation.figures import save_figure
 from gaze_vit.explanation.page import write_report
 from gaze_vit.explanation.results import Explanations
 
-REPORT = "report.html"
+REPORT, TABLE = "report.html", "explained.csv"
 _FIGURE = re.compile(rf"explain-(\d{{4,}}|regions|alignment)\.({'|'.join(FIGURE_FORMATS)})")
+
+
+def require_replaceable(folder: Path) -> None:
+    """Refuse a folder whose page is no explanation: `check` and `study` give theirs the same name."""
+    if (folder / REPORT).exists() and not (folder / TABLE).exists():
+        raise GazeError(f"--output_dir {folder} holds a {REPORT} that explain did not write. Name another folder.")
 
 
 def write_outputs(found: Explanations, folder: Path, figure_format: str | None) -> None:
     """Replace all that an earlier run left. The page goes first and comes last, so it marks a whole set of files."""
     tables = {
-        "explained.csv": found.table.rename_axis("number").rename(lambda row: row + 1).reset_index(),
+        TABLE: found.table.rename_axis("number").rename(lambda row: row + 1).reset_index(),
         "agreement.csv": found.agreement,
         "region_shares.csv": found.region_shares,
         "faithfulness.csv": None if found.faithfulness is None else found.faithfulness.reset_index(),

@@ -19,7 +19,7 @@ from gaze_vit.explanation.faithfulness import deletion_and_insertion, summarize
 from gaze_vit.explanation.figures import has_alignment
 from gaze_vit.explanation.layout import Layout
 from gaze_vit.explanation.maps import patch_maps
-from gaze_vit.explanation.outputs import write_outputs
+from gaze_vit.explanation.outputs import require_replaceable, write_outputs
 from gaze_vit.explanation.results import Explanation, Explanations
 from gaze_vit.explanation.selection import Source, find_sources, sample
 from gaze_vit.inputs import Paths, flatten_paths
@@ -95,6 +95,7 @@ def _check(
     nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
     if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
         raise GazeError(f"--output_dir {folder} cannot be written: {nearest} is a file or read-only. Name another.")
+    require_replaceable(folder)
 
 
 def _of_part(sources: list[Source], part: str | None) -> list[Source]:
@@ -103,8 +104,8 @@ def _of_part(sources: list[Source], part: str | None) -> list[Source]:
         return kept
     if sources[0].part == "unknown":
         raise GazeError("--part needs the split.csv that training wrote beside the model. Leave the flag out.")
-    present = " or ".join(sorted({source.part for source in sources}))
-    raise GazeError(f"--part {part} leaves no image. Use {present}, or leave the flag out.")
+    present = " or ".join(name for name in catalogue.PARTS if any(source.part == name for source in sources))
+    raise GazeError(f"--part {part} leaves no image. Leave the flag out{present and f', or use {present}'}.")
 
 
 def _explain_each(saved: SavedModel, layout: Layout, sources: Sequence[Source], name: str) -> Iterator[Explanation]:
