@@ -13,7 +13,6 @@ class About(NamedTuple):
 
 MAPS = {
     "relevance": About("Relevance", "Attention in every layer, kept where it speaks for the predicted class."),
-    "sensitivity": About("Sensitivity", "Attention in every layer, kept where it moves the prediction either way."),
     "rollout": About("Rollout", "Attention followed through every layer, whatever it does to the prediction."),
     "class_token": About("Class token", "Where the token that the classifier reads looks, in the last layer."),
     "marginal": About(

@@ -22,10 +22,11 @@ def deletion_and_insertion(
     """For each (rows, columns) map of one uint8 (3, height, width) image, and a random one: (deletion, insertion).
 
     Each is the predicted class's mean probability over `SHARES`, when the map's highest cells are painted over with
-    the image's median colour, or are all that is not. Only `visible` cells are ranked: otherwise any map of a FOI
+    the image's median grey, or are all that is not. Only `visible` cells are ranked: otherwise any map of a FOI
     model would beat a random one, which mostly deletes what the model never receives.
     """
-    fill = np.median(pixels, axis=(1, 2), keepdims=True).astype(np.uint8)
+    # Not the median colour: a cue tints it by a level or two, which a patch's LayerNorm turns back into the cue.
+    fill = np.uint8(np.median(pixels))
     difference = pixels ^ fill  # A masked XOR swaps one for the other, many times faster than `np.where`.
     rows, columns = (np.arange(side) * n // side for side, n in zip(pixels.shape[1:], visible.shape, strict=True))
     counts = np.maximum(1, np.rint(np.multiply(SHARES, visible.sum())))

@@ -13,7 +13,7 @@ from gaze_core.errors import GazeError
 from gaze_vit.explanation.catalogue import about
 from oga_vit.backbones import SUPPORTED, Backbone
 
-_ATTENTION_MAPS = ("sensitivity", "relevance", "rollout", "class_token", "marginal")  # The first is the default.
+_ATTENTION_MAPS = ("relevance", "rollout", "class_token", "marginal")  # The first is the default.
 
 
 @dataclass(frozen=True)
@@ -76,5 +76,5 @@ class Layout:
             return name or self.maps[0]
         raise GazeError(
             f"--map {name} does not apply to this {self.config.model_type} model: it needs {about(name).needs}. "
-            f"Use {' or '.join(self.maps)}."
+            f"Use one of {', '.join(self.maps)}."
         )

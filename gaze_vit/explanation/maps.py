@@ -58,6 +58,9 @@ def _attended(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor,
     """Every map of a model with a class token, from one forward and one backward pass."""
     with ExitStack() as stack:
         stack.enter_context(_graph_from(model.base_model.embeddings))
+        for module in model.modules():
+            if isinstance(module, nn.LayerNorm):
+                stack.enter_context(module.register_forward_hook(_with_constant_scale))
         if model.config.model_type != "foi-vit":  # The stock models return no attention under SDPA.
             stack.callback(model.set_attn_implementation, model.config._attn_implementation)
             model.set_attn_implementation("eager")
@@ -70,11 +73,20 @@ def _attended(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor,
         effects = [gradient.mul_(attention) for gradient, attention in zip(gradients, attentions, strict=True)][::-1]
         return output.logits, {
             "relevance": relevance((effect.relu().mean(1, dtype=torch.float32) for effect in effects), readout),
-            "sensitivity": relevance((effect.abs().mean(1, dtype=torch.float32) for effect in effects), readout),
             "rollout": rollout(attentions, readout),
             "class_token": marginalize_attention(last[:, :, :1], prefix),
             "marginal": marginalize_attention(last, prefix),
         }
+
+
+def _with_constant_scale(norm: Any, inputs: tuple[Tensor, ...], output: Tensor) -> Tensor:
+    """A LayerNorm's output, with no gradient through its divisor (Ali et al., 2022).
+
+    More of a cue that already fills a token changes nothing once it is normalised, so its true gradient is about 0.
+    """
+    centred = inputs[0].float() - inputs[0].float().mean(-1, keepdim=True)
+    scale = (centred.detach().square().mean(-1, keepdim=True) + norm.eps).rsqrt()
+    return torch.addcmul(norm.bias, centred * scale, norm.weight).to(output.dtype)
 
 
 def _pooled(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:

@@ -15,6 +15,7 @@ from gaze_core.training.processing import plain_processor
 from gaze_vit.cli import main
 from gaze_vit.explanation import alignment_figure, page
 from gaze_vit.explanation.drawing import patch_strip
+from gaze_vit.run_folder import LEFT_OUT, SPLIT
 
 HOSTILE = "=<img src=x onerror=alert(1)>'é.png"
 
@@ -57,7 +58,11 @@ def data(tmp_path_factory):
 def run(data, tmp_path_factory):
     """A real OGA run, which hardly moves a model that knows the cue."""
     folder = tmp_path_factory.mktemp("run")
-    start = save(learn_cue(tiny("vit")), folder / "start")
+    model = learn_cue(tiny("vit"))
+    # A data folder's classes are in alphabetical order, and training keeps a classifier only for the same order.
+    order = np.argsort(CLASSES)
+    model.classifier.load_state_dict({key: value[order] for key, value in model.classifier.state_dict().items()})
+    start = save(model, folder / "start", id2label=dict(enumerate(sorted(CLASSES))))
     flags = {"num_train_epochs": 3, "learning_rate": 1e-6, "head_learning_rate": 1e-6, "logging_steps": 1}
     gaze_vit.train("oga", data, folder / "out", model_name_or_path=str(start), use_cpu=True, **flags)
     return folder / "out"
@@ -181,10 +186,28 @@ def test_a_full_disk_leaves_no_page_beside_other_tables(run, data, tmp_path, mon
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    (tmp_path / "report.html").write_text("earlier")
+    for name in ("report.html", "explained.csv"):
+        (tmp_path / name).write_text("earlier")
     monkeypatch.setattr("gaze_vit.explanation.outputs.write_table", full)
     assert main(["explain", str(run), str(data), "--output_dir", str(tmp_path), "--limit", "1"]) == 1
     assert not (tmp_path / "report.html").exists()
+
+
+def test_another_commands_page_is_not_replaced(run, data, tmp_path):
+    (tmp_path / "report.html").write_text("a study")
+    with pytest.raises(GazeError, match="that explain did not write"):
+        gaze_vit.explain(run, data, output_dir=tmp_path)
+    assert (tmp_path / "report.html").read_text() == "a study"
+
+
+def test_images_left_out_of_a_run_are_marked_and_not_held_out(run, data, tmp_path):
+    model = shutil.copytree(run, tmp_path / "model")
+    pd.read_csv(model / SPLIT).replace({"split": {"test": LEFT_OUT}}).to_csv(model / SPLIT, index=False)
+    found = gaze_vit.explain(model, data / "images/10.png", output_dir=tmp_path)
+    assert not found.held_out and found[0].caption.endswith("who gave the scanpath")
+    assert 'part warning">image of the patient who gave the scanpath' in (tmp_path / "report.html").read_text()
+    with pytest.raises(GazeError, match=r"Leave the flag out\.$"):
+        gaze_vit.explain(model, data / "images/10.png", part="test")
 
 
 def test_a_long_list_is_cut_to_the_errors_and_says_so(written, tmp_path, monkeypatch):

@@ -50,6 +50,7 @@ def test_the_default_map_finds_a_planted_cue(kind):
     distance = np.abs(peaks(maps[layout.choose(None)]) - places).max(1)
     # A ResNet's features straddle the cells, since each strided convolution is centred on its first pixel.
     assert (distance <= (kind == "resnet")).mean() >= 0.9
+    assert gains(model, images[:10]).loc[layout.choose(None), "low"] > 0.2, "deleting the cue must cost the prediction"
 
 
 def test_the_default_map_is_not_fooled_by_attention_trained_to_look_elsewhere():
@@ -57,7 +58,9 @@ def test_the_default_map_is_not_fooled_by_attention_trained_to_look_elsewhere():
     model = tiny("vit")
     model.set_attn_implementation("eager")
     elsewhere = np.argwhere(np.ones(GRID))[1:]
-    learn_cue(model, elsewhere, lambda out: 0.2 * alignment_loss(marginalize_attention(out.attentions[-1]), corner), 150)
+    learn_cue(
+        model, elsewhere, lambda out: 0.2 * alignment_loss(marginalize_attention(out.attentions[-1]), corner), 150
+    )
     images, places = planted(CUED, 0, elsewhere)
     layout, _, maps = grid_maps(model, images)
     assert (peaks(maps["marginal"]) == 0).all()
@@ -68,24 +71,30 @@ def test_the_default_map_is_not_fooled_by_attention_trained_to_look_elsewhere():
 
 
 @pytest.mark.parametrize("kind", ["vit", "deit", "beit-class", "control"])
-def test_maps_equal_the_papers_matrix_products(kind):
+def test_maps_equal_the_papers_matrix_products(kind, monkeypatch):
     model = tiny(kind, initializer_range=0.3)
     images = planted(CUED[:3], 0)[0]
     _, _, maps = grid_maps(model, images)
+
+    def layer_norm(x, _shape, weight, bias, eps):
+        return (x - x.mean(-1, keepdim=True)) / (
+            x.var(-1, correction=0, keepdim=True) + eps
+        ).sqrt().detach() * weight + bias
+
+    monkeypatch.setattr(torch.nn.functional, "layer_norm", layer_norm)
     if kind != "control":
         model.set_attn_implementation("eager")
     for i in range(len(images)):
         output = model(pixel_values=normalised(images[i : i + 1]), output_attentions=True)
         p = output.logits.double().softmax(-1).max()
         gradients = torch.autograd.grad(torch.log(p / (1 - p)), output.attentions)
-        rolled = relevant = sensitive = identity = torch.eye(output.attentions[0].shape[-1])
+        rolled = relevant = identity = torch.eye(output.attentions[0].shape[-1])
         for attention, gradient in zip(output.attentions, gradients, strict=True):
             rolled = (0.5 * attention[0].mean(0) + 0.5 * identity) @ rolled
             relevant = relevant + (attention * gradient)[0].clamp(min=0).mean(0) @ relevant
-            sensitive = sensitive + (attention * gradient)[0].abs().mean(0) @ sensitive
         last = output.attentions[-1][0].mean(0)
         expected = {"rollout": rolled[0], "relevance": relevant[0], "class_token": last[0], "marginal": last.mean(0)}
-        for name, row in (expected | {"sensitivity": sensitive[0]}).items():
+        for name, row in expected.items():
             patches = row.detach()[-32:].reshape(GRID)
             np.testing.assert_allclose(maps[name][i], patches / patches.sum(), atol=2e-5, err_msg=name)
 

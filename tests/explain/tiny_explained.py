@@ -53,13 +53,18 @@ def normalised(images):
     return torch.as_tensor(images) / 127.5 - 1
 
 
-def learn_cue(model, cells=None, extra_loss=None, steps=100):
+def learn_cue(model, cells=None, extra_loss=None, min_steps=50):
+    """Train until the model has been sure of ten fresh batches in a row: a half-learnt cue is no ground truth."""
     optimizer = torch.optim.Adam(model.train().parameters(), 3e-3)
-    for step in range(steps):
-        labels = np.arange(18) % 3
+    labels, losses = np.arange(18) % 3, []
+    wanted = {"output_attentions": True} if extra_loss else {}
+    for step in range(600):
         images, _ = planted(labels, 100 + step, cells)
-        output = model(pixel_values=normalised(images), labels=torch.as_tensor(labels), **({"output_attentions": True} if extra_loss else {}))
+        output = model(pixel_values=normalised(images), labels=torch.as_tensor(labels), **wanted)
         optimizer.zero_grad()
         (output.loss + (extra_loss(output) if extra_loss else 0)).backward()
         optimizer.step()
-    return model.eval()
+        losses.append(output.loss.item())
+        if step >= min_steps and max(losses[-10:]) < 0.02:
+            return model.eval()
+    raise AssertionError(f"The cue was not learnt: the loss is {losses[-1]}")
