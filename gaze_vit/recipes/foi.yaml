@@ -1,6 +1,6 @@
 # FOI-ViT as Kaushal et al. describe it (Table I): every image is read along one expert's scanpath.
 #   accelerate launch train_foi.py --data DIR --output_dir OUT
-# The model's shape and the scanpath filters default to the paper's. docs/foi.md has run times and scores.
+# The model's shape and the scanpath filters default to the paper's. docs/benchmarks.md has run times.
 method: foi
 num_train_epochs: 15
 per_device_train_batch_size: 10
@@ -12,5 +12,3 @@ study:
   about: FOI-ViT, which reads along one scanpath
   choose:
     scanpath: all
-  rivals:
-    all-patches: {method: vit}

@@ -1,6 +1,6 @@
 # FOI-ViT's control (Kaushal et al., Table I): the same transformer on all 1,250 patches, with learned positions.
 #   gaze-vit train --recipe vit --data DIR --output_dir OUT
-# docs/foi.md has its run time.
+# docs/benchmarks.md has its run time.
 method: vit
 gaze: none
 num_train_epochs: 15
