@@ -13,7 +13,7 @@ from huggingface_hub.errors import HFValidationError
 
 from gaze_core.errors import GazeError
 from gaze_core.hub.leaks import without_paths_and_tokens
-from gaze_core.hub.run_record import RECORD, RESULTS, results_digest, run_folder
+from gaze_core.hub.run_record import RECORD, RESULTS, TEST_RESULTS, result_digests, run_folder
 from gaze_core.hub.seal import CARD
 
 # Text is where names and paths hide, so a recipe's text goes up only under these keys. Numbers and switches all do.
@@ -44,8 +44,10 @@ class ModelFacts:
         run = run_folder(folder)
         config, record = read_settings(folder / "config.json"), read_settings(run / RECORD)
         recipe, results = read_settings(run / "recipe.yaml"), read_settings(folder / RESULTS)
-        if record.get("earlier_results") and record["earlier_results"] == results_digest(run):
-            recipe, results = {}, {}  # They describe the weights that this run overwrote.
+        if earlier := record.get("earlier_results"):
+            # The recipe describes weights that this run overwrote, and `save_metrics` mixes their results with its own.
+            is_new = result_digests(folder).get(TEST_RESULTS) != earlier.get(TEST_RESULTS)
+            recipe, results = {}, read_settings(folder / TEST_RESULTS) if is_new else {}
         recipe, results = recipe or record.get("settings", {}), record.get("counts", {}) | results
         metadata = _card_metadata(folder / CARD)
         start = recipe.get(_START) or record.get("settings", {}).get(_START) or metadata.get("base_model")

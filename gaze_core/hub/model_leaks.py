@@ -1,13 +1,12 @@
 """Searching the text of a model upload for the names that its run knew."""
 
 import re
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from gaze_core.data.tables import find_table, read_table
-from gaze_core.errors import GazeError, Problems
+from gaze_core.data.tables import read_table
+from gaze_core.errors import Problems
 from gaze_core.hub.cards import model_card
 from gaze_core.hub.leaks import PrivateNames, names_in
 from gaze_core.hub.model_facts import ModelFacts

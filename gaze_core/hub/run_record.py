@@ -11,6 +11,7 @@ from gaze_core.files import cache_folder, file_digest, replacing
 
 RECORD = "trainer_run.json"
 RESULTS = "all_results.json"
+TEST_RESULTS = "test_results.json"
 VERSION = 1
 
 
@@ -20,16 +21,16 @@ class RunRecord:
 
     settings: dict[str, Any] = field(default_factory=dict)
     counts: dict[str, int] = field(default_factory=dict)
-    earlier_results: str | None = None
-    """The digest of the results that an earlier run had left in the folder when this one began."""
+    earlier_results: dict[str, str] = field(default_factory=dict)
+    """By file name, the digests of the results that an earlier run had left in the folder when this one began."""
 
     def write(self, folder: Path) -> None:
         with replacing(folder / RECORD) as partial:
             partial.write_text(json.dumps({"version": VERSION, **asdict(self)}, indent=2) + "\n")
 
 
-def results_digest(folder: Path) -> str | None:
-    return file_digest(folder / RESULTS) if (folder / RESULTS).is_file() else None
+def result_digests(folder: Path) -> dict[str, str]:
+    return {name: file_digest(folder / name) for name in (RESULTS, TEST_RESULTS) if (folder / name).is_file()}
 
 
 def run_folder(folder: Path) -> Path:

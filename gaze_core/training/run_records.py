@@ -9,19 +9,20 @@ from transformers import Trainer
 
 from gaze_core.data.builder import cohort_of, is_gaze_dataset
 from gaze_core.data.cohort import Cohort
+from gaze_core.data.names import text_key
 from gaze_core.hub.leaks import names_in_cases
 from gaze_core.hub.model_facts import shareable
-from gaze_core.hub.run_record import RunRecord, remember_names, results_digest
+from gaze_core.hub.run_record import RunRecord, remember_names, result_digests
 
 _ALWAYS = ("alpha", "learning_rate", "num_train_epochs", "per_device_train_batch_size", "seed")
 _OF_THE_MACHINE = ("use_cpu", "remove_unused_columns", "local_rank", "do_eval", "disable_tqdm", "report_to", "debug")
 
 
 class RecordedRuns(Trainer):
-    _earlier_results: str | None = None
+    _earlier_results: dict[str, str] | None = None
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
-        self._earlier_results = results_digest(Path(self.args.output_dir))
+        self._earlier_results = result_digests(Path(self.args.output_dir))
         return super().train(*args, **kwargs)
 
     def record_run(self, folder: Path | None = None) -> None:
@@ -34,10 +35,10 @@ class RecordedRuns(Trainer):
             if isinstance(cohort, Cohort):
                 cases += cohort.cases
                 counts[f"{part}_images"] = len(cohort)
-                counts[f"{part}_patients"] = len({case.patient for case in cohort.cases})
+                counts[f"{part}_patients"] = len({text_key(case.patient) for case in cohort.cases})
                 if part == "train":
                     counts["train_images_with_gaze"] = int(cohort.has_gaze.sum())
-        RunRecord(self._settings(), counts, self._earlier_results).write(folder)
+        RunRecord(self._settings(), counts, self._earlier_results or {}).write(folder)
         remember_names(folder, names_in_cases(cases))
 
     def _settings(self) -> dict[str, Any]:

@@ -67,7 +67,9 @@ def test_each_kind_of_model_comes_back_the_same(hub, base, data, tmp_path, monke
 
     card, results = ModelCard(repo.files["README.md"].decode()), json.loads((folder / "all_results.json").read_text())
     assert RECIPES[recipe][1] in card.text and card.data.base_model == (base if recipe == "oga" else None)
-    assert {one.metric_type: one.metric_value for one in card.data.eval_results}["brier"] == round(results["test_brier"], 4)
+    assert {one.metric_type: one.metric_value for one in card.data.eval_results}["brier"] == round(
+        results["test_brier"], 4
+    )
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data").symlink_to(data)
     Image.open(data / "images/subfolderx/scanfile1.png").save("report.png")
@@ -167,7 +169,8 @@ def test_checkpoints_go_without_the_optimizer_or_any_pickle(hub, tmp_path, strat
 def test_a_users_own_script_gets_a_true_card_and_leaks_nothing(hub, base, data, tmp_path):
     folder, rows = tmp_path / "eyes", load_data(data)
     folder.mkdir()
-    (folder / "all_results.json").write_text('{"test_auroc": 0.987, "test_images": 5}')
+    for name in ("all_results.json", "test_results.json"):
+        (folder / name).write_text('{"test_auroc": 0.987, "test_images": 5}')
     (folder / "recipe.yaml").write_text("method: foi\n")
     (folder / "predictions.csv").write_text("scanfile1,0.9\n")
     args = OGATrainingArguments(output_dir=str(folder), alpha=0.2, max_steps=2, hub_token=TOKEN, disable_tqdm=True)
@@ -184,7 +187,12 @@ def test_a_users_own_script_gets_a_true_card_and_leaks_nothing(hub, base, data, 
     assert Recipe.load(tmp_path / "sent.yaml").settings["alpha"] == yaml.safe_load(files["recipe.yaml"])["alpha"] == 0.2
     assert load(files["model.safetensors"]).keys() == load_file(folder / "model.safetensors").keys()
 
-    trainer.save_metrics("test", trainer.predict(rows.select(range(16, 24))).metrics)
+    trainer.save_metrics("train", {"train_loss": 1.0})
+    push(folder, "lab/eyes")
+    assert b"No test results" in hub.repo("lab/eyes").files["README.md"]
+    metrics = trainer.predict(rows.select(range(16, 24))).metrics
+    trainer.save_metrics("test", metrics)
     push(folder, "lab/eyes")
     card = ModelCard(hub.repo("lab/eyes").files["README.md"].decode())
     assert "does not record how these test images were chosen" in card.text and "OGA-ViT:" in card.text
+    assert f"| AUROC | {metrics['test_auroc']:.3f} |" in card.text
