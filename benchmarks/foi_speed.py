@@ -9,12 +9,10 @@ contender has a fresh process. Its figure is the median step, after one step of 
 
 import argparse
 import importlib.util
-import os
 import runpy
-import tempfile
 import time
 from collections.abc import Callable
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
 from dataclasses import replace
 from pathlib import Path
@@ -22,6 +20,7 @@ from typing import Any
 
 import numpy as np
 from PIL import Image
+from timing import isolated, scratch, step_clock
 
 from gaze_core.data.cohort import Reading
 from gaze_core.data.folder import read_folder
@@ -41,23 +40,16 @@ def first_decode(data: Path) -> float:
 
 
 def ours(data: Path, recipe: str, steps: int, **flags: Any) -> float:
-    from transformers import TrainerCallback
-
     from gaze_vit.fitting import fit
     from gaze_vit.recipe import Recipe
 
-    ends = []
-
-    class Clock(TrainerCallback):
-        def on_step_end(self, *args: Any, **kwargs: Any) -> None:
-            ends.append(time.perf_counter())
-
+    clock = step_clock()
     cohort = read_folder(data, [SIZE])
     readings = (Reading("reader", XY, np.zeros(FIXATIONS), np.zeros(FIXATIONS)),)
     cohort = replace(cohort, cases=tuple(replace(case, readings=readings) for case in cohort.cases))
     settings = Recipe.load(recipe).with_settings(max_steps=steps + 1, eval_strategy="no", use_cpu=True, **flags)
-    fit(settings, cohort, Split(np.arange(len(cohort)), np.arange(0), np.arange(0)), callbacks=[Clock()])
-    return float(np.median(np.diff(ends))) / BATCH
+    fit(settings, cohort, Split(np.arange(len(cohort)), np.arange(0), np.arange(0)), callbacks=[clock])
+    return clock.median() / BATCH
 
 
 def decoded_strip(path: Path) -> np.ndarray:
@@ -71,7 +63,13 @@ def decoded_strip(path: Path) -> np.ndarray:
 
 
 def peer(
-    data: Path, height: int, steps: int, decoders: int = 0, attention_dropout: bool = True, tuned: bool = False
+    data: Path,
+    height: int,
+    steps: int,
+    decoders: int = 0,
+    attention_dropout: bool = True,
+    tuned: bool = False,
+    device: str = "cpu",
 ) -> float:
     """vit-pytorch in a bare loop. `decoders` threads decode each batch, and `tuned` lends it our kernels."""
     import torch
@@ -82,21 +80,21 @@ def peer(
     package: Any = importlib.util.find_spec("vit_pytorch")
     source = runpy.run_path(str(Path(package.origin).with_name("vit.py")))
     shape = {"dim": 1024, "depth": 3, "heads": 8, "mlp_dim": 1024, "dropout": 0.1, "emb_dropout": 0.1}
-    model = source["ViT"](image_size=(height, SIZE[1]), patch_size=PATCH, num_classes=2, **shape)
+    model = source["ViT"](image_size=(height, SIZE[1]), patch_size=PATCH, num_classes=2, **shape).to(device)
     for attention, _ in model.transformer.layers:
         attention.dropout.p *= attention_dropout
     optimizer = torch.optim.Adam(model.parameters(), 1e-4, weight_decay=1e-4, fused=tuned or None)
-    images, labels = torch.randn(BATCH, 3, height, SIZE[1]), torch.arange(BATCH) % 2
-    paths, ends = sorted((data / "images").iterdir())[:BATCH], []
+    images, labels = torch.randn(BATCH, 3, height, SIZE[1], device=device), torch.arange(BATCH, device=device) % 2
+    paths, clock = sorted((data / "images").iterdir())[:BATCH], step_clock()
     with fast_linear(model) if tuned else nullcontext(), ThreadPoolExecutor(decoders or 1) as pool:
         for _ in range(steps + 1):
             if decoders:
-                images = torch.from_numpy(np.stack(list(pool.map(decoded_strip, paths))))
+                images = torch.from_numpy(np.stack(list(pool.map(decoded_strip, paths)))).to(device)
             torch.nn.functional.cross_entropy(model(images), labels).backward()
             optimizer.step()
             optimizer.zero_grad()
-            ends.append(time.perf_counter())
-    return float(np.median(np.diff(ends))) / BATCH
+            clock.on_step_end()
+    return clock.median() / BATCH
 
 
 def report(name: str, seconds: float, reference: float | None = None, target: float | None = None) -> None:
@@ -128,10 +126,9 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("--no_control", action="store_true", help="skip the control, whose peer needs minutes")
     args = parser.parse_args()
-    with tempfile.TemporaryDirectory() as folder, ProcessPoolExecutor(1, max_tasks_per_child=1) as pool:
-        os.environ["GAZE_VIT_CACHE"] = str(Path(folder, "cache"))
-        data = synthesize(Path(folder, "data"), reports=2 * BATCH)
-        compare(lambda run, *more, **named: pool.submit(run, data, *more, **named).result(), not args.no_control)
+    with scratch() as folder:
+        data = synthesize(folder / "data", reports=2 * BATCH)
+        compare(lambda run, *more, **named: isolated(run, data, *more, **named)[0], not args.no_control)
 
 
 if __name__ == "__main__":
