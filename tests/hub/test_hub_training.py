@@ -70,6 +70,10 @@ def test_each_kind_of_model_comes_back_the_same(hub, base, data, tmp_path, monke
     assert {one.metric_type: one.metric_value for one in card.data.eval_results}["brier"] == round(
         results["test_brier"], 4
     )
+    if recipe == "foi":
+        assert ("from a right eye" in card.text, "from a left eye" in card.text) == tuple(
+            f"({eye})" in results["notes"][0] for eye in ("OD", "OS")
+        )
     monkeypatch.chdir(tmp_path)
     (tmp_path / "data").symlink_to(data)
     Image.open(data / "images/subfolderx/scanfile1.png").save("report.png")
