@@ -16,7 +16,7 @@ from gaze_vit.scoring import summary
 from gaze_vit.studies import study
 from gaze_vit.training import train
 
-SMALL_FOI = {"hidden_size": 128, "intermediate_size": 128, "head_dim": 16, "learning_rate": 5e-4}
+SMALL_FOI: dict[str, Any] = {"hidden_size": 128, "intermediate_size": 128, "head_dim": 16, "learning_rate": 5e-4}
 
 log = logging.getLogger(__name__)
 
@@ -32,11 +32,8 @@ def demo(output_dir: str | Path | None = None, reports: int = 185, **oga_flags: 
     check(data, folder / "check", max_images=12)
 
     log.info("2 of 4: training oga-fast")
-    print(
-        "OGA-ViT (oga-fast)",
-        summary(train("oga-fast", data, folder / "oga", save_strategy="no", **oga_flags)),
-        sep="\n",
-    )
+    results = train("oga-fast", data, folder / "oga", save_strategy="no", **oga_flags)
+    print("OGA-ViT (oga-fast)", summary(results), sep="\n")
     explain(folder / "oga", data, output_dir=folder / "explain", part="test", limit=8)
     print(f"\nHeld-out attention beside gaze: {folder / 'explain' / 'report.html'}\n", flush=True)
 
@@ -46,7 +43,8 @@ def demo(output_dir: str | Path | None = None, reports: int = 185, **oga_flags: 
     scanpath_figure(folder / "foi", data / "images" / tested).savefig(folder / "scanpath.png", dpi=150)
 
     log.info("4 of 4: a small study of whether the scanpath helps")
-    study(data, folder / "study", ["foi"], gaze=["own", "none", "mean"], folds=3, repeats=1, scanpath=0, **SMALL_FOI)
+    small: dict[str, Any] = {"folds": 3, "repeats": 1, "scanpath": 0, "image_size": (200, 400), **SMALL_FOI}
+    print(study(data, folder / "study", ["foi"], gaze=["own", "none", "mean"], **small))
 
     print("\nAll of this is synthetic. Open:")
     for page, about in (

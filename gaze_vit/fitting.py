@@ -101,7 +101,7 @@ def fit(
 def _chosen(state: Any) -> dict[str, float]:
     """The epoch that was kept, and its validation scores."""
     step = state.best_global_step or state.global_step
-    entry = next((entry for entry in state.log_history if entry["step"] == step and "eval_loss" in entry), {})
+    entry: dict = next((entry for entry in state.log_history if entry["step"] == step and "eval_loss" in entry), {})
     scores = {name: value for name, value in entry.items() if name.startswith("eval_")}
     return scores | {"chosen_epoch": entry.get("epoch", state.epoch)}
 

@@ -41,7 +41,7 @@ def flag_parser(arguments: type) -> argparse.ArgumentParser:
 def read_flags(arguments: type, words: Sequence[str]) -> tuple[dict[str, Any], list[str]]:
     """The settings among a command line's `words`, and the words that are none of this dataclass's."""
     words = [part for word in words for part in (word.split("=", 1) if word.startswith("--image_size=") else [word])]
-    spread = []
+    spread: list[str] = []
     for before, word in zip(["", *words], words, strict=False):
         spread += re.split("[xX×]", word) if before in ("--image_size", "--image-size") else [word]
     found, rest = flag_parser(arguments).parse_known_args(spread)

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator
+from itertools import zip_longest
 from pathlib import Path
 
 import numpy as np
@@ -35,9 +36,7 @@ def predict(model: str | Path, *images: Paths) -> pd.DataFrame:
     work = [
         (case, cohort.regions, overlay)
         for cohort in cohorts
-        for case, overlay in zip(
-            cohort.cases, overlay_points(saved.config, cohort) or [None] * len(cohort), strict=True
-        )
+        for case, overlay in zip_longest(cohort.cases, overlay_points(saved.config, cohort) or ())
     ]
     names, unreadable = [], {}
 

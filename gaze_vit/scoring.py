@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.data.cohort import Cohort
+from gaze_core.data.names import text_key
 from gaze_core.training.scores import SCORES, bootstrap, interval, scores
 
 _EYES = ("OD", "OS")
@@ -28,7 +29,7 @@ def held_out_results(cohort: Cohort, probabilities: np.ndarray, positive: int | 
 
 
 def part_counts(name: str, part: Cohort) -> dict[str, int]:
-    return {f"{name}_images": len(part), f"{name}_patients": len({case.patient for case in part.cases})}
+    return {f"{name}_images": len(part), f"{name}_patients": len({text_key(case.patient) for case in part.cases})}
 
 
 def prediction_table(images: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:

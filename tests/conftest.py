@@ -1,3 +1,5 @@
+import gc
+import logging
 import os
 import tempfile
 from pathlib import Path
@@ -18,3 +20,15 @@ def shared():
     if not folder:
         pytest.skip("GAZE_VIT_TEST_DATA is not set")
     return Path(folder)
+
+
+@pytest.fixture(autouse=True)
+def no_stale_log_handlers():
+    """The command logs to the stderr of its own test, which is closed afterwards."""
+    yield
+    for package in ("gaze_core", "oga_vit", "foi_vit", "gaze_vit"):
+        logging.getLogger(package).handlers.clear()
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Every Trainer starts a collection, which would walk all of the libraries.

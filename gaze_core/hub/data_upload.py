@@ -1,6 +1,5 @@
 """What a data folder sends: blanked pixels, replaced ids, and only the label columns that were named."""
 
-import logging
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from io import BytesIO
@@ -25,8 +24,6 @@ from gaze_core.hub.seal import CARD
 SHARD_PIXELS = 500_000_000
 _STANDARD_COLUMNS = ("eye", "split")
 
-log = logging.getLogger(__name__)
-
 
 class DataUpload:
     """A data folder, checked and pseudonymised in memory. Nothing is written before `write`."""
@@ -44,7 +41,11 @@ class DataUpload:
         _refuse_leaks(folder, original, [name for name in sent if name not in _STANDARD_COLUMNS])
         shapes = [width / height for width, height in {case.size for case in original.cases}]
         if not deidentified and max(shapes) > 1.05 * min(shapes):
-            log.warning("The images differ in shape. Look whether the hidden regions cover the names in every layout.")
+            raise GazeError(
+                f"Nothing was sent, because the images of {folder} differ in shape, so one set of hidden regions may "
+                "miss the names in some. Look at what --deidentified --dry_run --output_dir OUT writes: it blanks "
+                "those regions too. If no name shows, push with --deidentified."
+            )
         self.left_behind = [name for name in original.cases[0].columns if name not in sent]
         self.cohort = replace(original, cases=tuple(pseudonymise(case, self.key, sent) for case in original.cases))
         self._shards = _shards(self.cohort)

@@ -1,6 +1,7 @@
 """Replacing ids and names with numbers, under a key that stays on this machine."""
 
 import re
+from collections.abc import Callable
 from dataclasses import replace
 from pathlib import Path
 
@@ -15,7 +16,7 @@ from gaze_core.errors import GazeError
 KEY_FILE = "hub_key.csv"
 _COLUMNS = ["kind", "original", "replacement"]
 # Spellings that a split takes as one patient must get one replacement.
-_SAME = {"image": str, "patient": text_key, "reader": text_key, "trial": text_key}
+_SAME: dict[str, Callable[[str], str]] = {"image": str, "patient": text_key, "reader": text_key, "trial": text_key}
 _LONGEST_LATENCY_MS = 3_600_000
 
 

@@ -43,7 +43,7 @@ class Options:
         for flag in ("times", "names"):
             if (table := getattr(self, flag)) and not Path(table).expanduser().is_file():
                 raise GazeError(f"--{flag}: there is no file {table}. Check the path.")
-        ways = {"--image": self.image, "--times": self.times, "--image_column": self.image_column}
+        ways: dict[str, object] = {"--image": self.image, "--times": self.times, "--image_column": self.image_column}
         ways["{image} in --pattern"] = "{image}" in (self.pattern or "")
         if len(given := [flag for flag, value in ways.items() if value]) > 1:
             raise GazeError(f"{given[0]} and {given[1]} both say which image was shown. Keep one.")

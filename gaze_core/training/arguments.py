@@ -40,5 +40,5 @@ class GazeTrainingArguments(TrainingArguments):
         if self.num_train_epochs <= 0 and self.max_steps <= 0:
             raise GazeError(f"--num_train_epochs is {self.num_train_epochs}. Give a number above 0.")
         # Without this, CPU processes started together would each train alone, and bf16 would be refused.
-        self.use_cpu = self.use_cpu or not torch.accelerator.is_available()
+        self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
         super().__post_init__()

@@ -8,7 +8,7 @@ from typing import Any
 from transformers import Trainer
 
 from gaze_core.data.builder import cohort_of, is_gaze_dataset
-from gaze_core.data.cohort import Cohort
+from gaze_core.data.cohort import Case, Cohort
 from gaze_core.data.names import text_key
 from gaze_core.hub.leaks import names_in_cases
 from gaze_core.hub.model_facts import shareable
@@ -29,7 +29,8 @@ class RecordedRuns(Trainer):
         """Write the record into a model's folder. A trainer that has not trained knows nothing of its weights."""
         if not self.state.global_step:
             return
-        folder, counts, cases = folder or Path(self.args.output_dir), {}, []
+        folder, counts = folder or Path(self.args.output_dir), {}
+        cases: list[Case] = []
         for part, dataset in (("train", self.train_dataset), ("validation", self.eval_dataset)):
             cohort = cohort_of(dataset) if is_gaze_dataset(dataset) else dataset
             if isinstance(cohort, Cohort):

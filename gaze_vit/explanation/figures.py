@@ -116,7 +116,7 @@ def alignment_figure(run: str | Path, aspect: float = 1.0) -> Figure:
         figure = NotebookFigure((10, 3 + inset_inches))
         lower = figure
         if record:
-            upper, lower = figure.subfigures(2, height_ratios=(inset_inches, 3))
+            upper, lower = figure.subfigures(2, 1, squeeze=False, height_ratios=(inset_inches, 3)).flat
             panels = upper.subplots(2, len(shots) + 1, squeeze=False)
             for row, name in zip(panels, ("marginal", "class_token"), strict=True):
                 maps = [(f"Step {shot['step']}", shot[name]) for shot in shots] + [("Readers' gaze", record["heatmap"])]

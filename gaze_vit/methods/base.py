@@ -10,15 +10,14 @@ import numpy as np
 from gaze_core.data.cache import Size
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.splits import Split
-from gaze_core.training.arguments import GazeTrainingArguments
 from gaze_core.training.trainer import GazeTrainer
 from gaze_vit import methods
 
 
 class Method(ABC):
-    """A module of this package names its subclass `METHOD`. The fields of `Arguments` are its recipes' flags."""
+    """A module of this package names its subclass `METHOD`. `Arguments`, a `GazeTrainingArguments`, has its flags."""
 
-    Arguments: ClassVar[type[GazeTrainingArguments]]
+    Arguments: ClassVar[Any]
     Trainer: ClassVar[type[GazeTrainer]] = GazeTrainer
 
     def __init__(self, args: Any) -> None:

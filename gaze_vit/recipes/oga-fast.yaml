@@ -5,12 +5,11 @@ base: oga
 patch_share: 0.25
 patch_blur: 1.0
 decoy_share: 0.25
-align: class_token
-alpha: 0.3
-num_train_epochs: 5
+align: both
+alpha: 0.5
+num_train_epochs: 8
 eval_strategy: "no"
 bf16: auto
 study:
+  about: OGA-ViT on patches drawn by gaze, with the class token's attention aligned
   choose: {}
-  rivals:
-    all-patches: {gaze: none, patch_share: 1}

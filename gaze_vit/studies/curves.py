@@ -64,12 +64,12 @@ def operating_points(cohort: Cohort, positive: int | None) -> list[OperatingPoin
     points = []
     for (_, expert), own in rows.items():
         table = np.array(own, dtype=int)
-        truth, calls = table[:, 0], table[:, 1:]
+        truth, called = table[:, 0], table[:, 1:]
         if np.bincount(truth, minlength=len(classes)).min() < MIN_READINGS_A_CLASS:
             continue
-        recall = [calls[truth == k, k].mean() for k in classes]
+        recall = [called[truth == k, k].mean() for k in classes]
         if positive is None:
-            pair = np.mean(recall), np.mean([1 - calls[truth != k, k].mean() for k in classes])
+            pair = np.mean(recall), np.mean([1 - called[truth != k, k].mean() for k in classes])
         else:
             pair = recall[positive], recall[1 - positive]
         points.append(OperatingPoint(expert, float(pair[0]), float(pair[1])))

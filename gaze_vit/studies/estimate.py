@@ -22,7 +22,9 @@ def plan_text(
     arms: Sequence[Arm], folds: Sequence[Fold], protocol: str, cohort: Cohort, runner: Runner, processes: int
 ) -> str:
     """A line for each arm that trains, and the total."""
-    counts, timed, first = {}, {}, {}
+    counts: dict = {}
+    timed: dict = {}
+    first: dict = {}
     for arm in arms:
         if arm.variant or arm.candidates[0].recipe is None:
             continue

@@ -52,7 +52,7 @@ def violin(results: Results) -> Figure:
             values, colour = results.by_fold(arm.name, score), colours.get(arm, _GREY)
             if len(set(values.round(9))) > 1:
                 body = axes.violinplot([values], [row], orientation="horizontal", widths=0.8, showextrema=False)
-                body["bodies"][0].set(facecolor=colour, alpha=0.3)  # type: ignore[index]
+                body["bodies"][0].set(facecolor=colour, alpha=0.3)
             if len(values):
                 axes.scatter(values, row + np.linspace(-0.15, 0.15, len(values)), s=9, color=colour)
                 axes.vlines(np.median(values), row - 0.3, row + 0.3, color="black", linewidth=1.2)
@@ -85,7 +85,8 @@ def roc(results: Results) -> Figure:
     others = "other readers" if any(point.expert for point in points) else "readers"
     for expert, label, face in ((True, "experts", "black"), (False, others, "white")):
         if own := [(1 - point.specificity, point.sensitivity) for point in points if point.expert == expert]:
-            axes.scatter(*np.transpose(own), label=label, facecolor=face, edgecolor="black", s=28, zorder=3)
+            x, y = np.transpose(own)
+            axes.scatter(x, y, label=label, facecolor=face, edgecolor="black", s=28, zorder=3)
     return _legend(figure)
 
 

@@ -122,6 +122,14 @@ def test_images_without_a_hidden_region_go_only_when_stated_to_be_deidentified(h
     assert found_secrets(hub) == []
 
 
+def test_images_of_another_layout_go_only_when_stated_to_be_deidentified(hub, data, capsys):
+    path = min(path for path in (data / "images").rglob("*.png"))
+    Image.open(path).resize((40, 120)).save(path)
+    assert push(data, "lab/eyes") == 1
+    assert "differ in shape" in capsys.readouterr().err and not hub.requests
+    assert push(data, "lab/eyes", "--deidentified") == 0
+
+
 def test_hidden_regions_are_blanked_even_when_deidentified(data):
     push(data, "lab/eyes", "--deidentified")
     assert Image.open(fetch_folder("lab/eyes") / "images/image-00002.png").getpixel((0, 0)) == (0, 0, 0)
