@@ -38,4 +38,4 @@ def with_defaults(given: Mapping[str, Any], saving: bool) -> dict[str, Any]:
 def _has_native_bf16(on_gpu: bool) -> bool:
     if on_gpu:
         return torch.cuda.is_bf16_supported(including_emulation=False)
-    return torch.cpu._is_avx512_bf16_supported()
+    return bool(torch.cpu.get_capabilities().get("avx512_bf16"))

@@ -9,6 +9,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
+from gaze_core.errors import GazeError
 from oga_vit.backbones import Backbone
 
 
@@ -31,6 +32,9 @@ class AttentionTap:
     def __init__(self, backbone: Backbone, layer: Any) -> None:
         self._backbone, self._layer, self._attention = backbone, layer, layer.attention
         self._seen: dict[str, Any] = {}
+        if not hasattr(self._attention, "q_proj"):
+            kind = backbone.model.config.model_type
+            raise GazeError(f"The type '{kind}' needs a newer transformers. Run: pip install 'transformers>=5.27'")
 
     @contextmanager
     def attached(self) -> Iterator[None]:

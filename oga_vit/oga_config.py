@@ -6,6 +6,10 @@ from typing import Any
 from gaze_core.errors import GazeError
 from gaze_core.training.arguments import GazeTrainingArguments
 
+CHECKPOINTING = next(
+    name for name in ("activation_checkpointing", "gradient_checkpointing") if hasattr(GazeTrainingArguments, name)
+)
+"""The flag's name, which differs between the supported versions of transformers."""
 _CHOICES = {"align": ("all", "class_token", "both"), "heads_for": (None, "reader", "role")}
 
 
@@ -52,9 +56,8 @@ class OGATrainingArguments(GazeTrainingArguments):
                 f"({self.aligned_layers}), or 0 with --alpha 0 to train the classifier alone."
             )
         super().__post_init__()
-        if self.activation_checkpointing:  # The reentrant kind would cut the attention off from its gradient.
-            given: dict[str, Any] = self.activation_checkpointing_kwargs or {}
-            self.activation_checkpointing_kwargs: dict[str, Any] = given | {"use_reentrant": False}
+        if given := getattr(self, f"{CHECKPOINTING}_kwargs"):  # The reentrant kind would detach the attention.
+            setattr(self, f"{CHECKPOINTING}_kwargs", given | {"use_reentrant": False})
 
     @property
     def varies_images(self) -> bool:

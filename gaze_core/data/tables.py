@@ -177,7 +177,7 @@ def to_numbers(table: pd.DataFrame, columns: Sequence[str], problems: Problems) 
 
     The columns settle the decimal mark together, so that `1,250` is read as its neighbours are.
     """
-    cells = table.reindex(columns=list(columns), fill_value="").astype("str")
+    cells = table.reindex(columns=list(columns)).astype("str").fillna("")
     cells = cells.apply(lambda column: column.str.replace("[ \u00a0\u202f'’]", "", regex=True).str.replace("−", "-"))
     for name in columns:
         if name.endswith("_ms"):

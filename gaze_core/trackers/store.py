@@ -92,7 +92,7 @@ def _read(path: Path, pictures: Pictures) -> tuple[pd.DataFrame, list[Viewing]]:
     if not path.exists():
         return pd.DataFrame(columns=COLUMNS, dtype="str"), []
     table = read_table(path, ["image", "reader", "x", "y"], ["trial", "start_ms", "duration_ms", "source"])
-    table = table.reindex(columns=list(dict.fromkeys([*COLUMNS, *table])), fill_value="").astype("str")
+    table = table.reindex(columns=list(dict.fromkeys([*COLUMNS, *table]))).astype("str").fillna("")
     table[NUMBERS] = numbers_of(table[NUMBERS], path)
     values, cells = table[NUMBERS].to_numpy(), table[["image", "reader", "trial", "source"]].to_numpy()
     ids = {name: pictures.id_or_name(name) for name in table["image"].unique()}

@@ -24,7 +24,8 @@ class TermTrainer(Trainer):
         super().__init__(*args, **kwargs)
         if self.compute_loss_func is not None:
             raise GazeError("compute_loss_func is not used by this trainer. Override `terms` and `combine` instead.")
-        self.loss_is_scaled_for_ga = True  # Each term is divided by its count over the whole step.
+        # Each term is divided by its count over the whole step. With this and a count, Trainer divides no further.
+        self.model_accepts_loss_kwargs = True
         self.args.logging_nan_inf_filter = False  # It hides a NaN, and waits for the GPU at every step.
         self._sums: dict[str, Tensor] = defaultdict(lambda: torch.zeros(2, device=self.args.device))
 
@@ -58,7 +59,7 @@ class TermTrainer(Trainer):
         loss = self.combine(terms)
         return (loss, outputs) if return_outputs else loss
 
-    def get_batch_samples(self, epoch_iterator: Iterator, num_batches: int, device: torch.device) -> tuple[list, None]:
+    def get_batch_samples(self, epoch_iterator: Iterator, num_batches: int, device: torch.device) -> tuple[list, int]:
         batches = [self._without_padding(batch) for _, batch in zip(range(num_batches), epoch_iterator, strict=False)]
         if batches:
             each = [self.counts(batch) for batch in batches]
@@ -66,7 +67,7 @@ class TermTrainer(Trainer):
             # Gradients are averaged over the processes, so each divides by the mean of their counts.
             shared = dict(zip(each[0], self.accelerator.reduce(totals, "mean"), strict=True))
             batches = [{**batch, "step_counts": shared} for batch in batches]
-        return batches, None
+        return batches, sum(len(batch["labels"]) for batch in batches)
 
     def prediction_step(
         self, model: Any, inputs: Batch, prediction_loss_only: bool, ignore_keys: list[str] | None = None

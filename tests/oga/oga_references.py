@@ -31,7 +31,7 @@ def make_trainer(model, rows, folder, eval_rows=None, **settings):
 def step(trainer, rows):
     """The loss and the gradients of one training step."""
     trainer.model.zero_grad()
-    return trainer.training_step(trainer.model, default_data_collator(rows)), gradients(trainer.model)
+    return trainer.training_step(trainer.model, default_data_collator(rows), len(rows)), gradients(trainer.model)
 
 
 def gradients(model):

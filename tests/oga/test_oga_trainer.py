@@ -17,6 +17,7 @@ from gaze_core import GazeError, GazeTrainer, load_data
 from gaze_core.data.builder import cohort_of
 from gaze_core.training.checkpoints import KeepBest
 from oga_vit import OGATrainer
+from oga_vit.oga_config import CHECKPOINTING
 
 ROWS = tiny_rows(14)
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "OMP_NUM_THREADS": "1"}
@@ -124,7 +125,7 @@ def test_the_best_model_equals_its_checkpoint_also_when_kept_in_memory(tmp_path)
 @pytest.mark.parametrize("patch_share", [1, 0.5])
 def test_activation_checkpointing_changes_nothing(patch_share, tmp_path):
     settings = {"alpha": 0.3, "patch_share": patch_share, "aligned_layers": 2}
-    reentrant = {"activation_checkpointing": True, "activation_checkpointing_kwargs": {"use_reentrant": True}}
+    reentrant = {CHECKPOINTING: True, f"{CHECKPOINTING}_kwargs": {"use_reentrant": True}}
     assert_same(weights(trained(tmp_path, **settings, **reentrant)), weights(trained(tmp_path, **settings)))
 
 
