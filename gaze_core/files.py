@@ -1,11 +1,14 @@
 """Writing files so that a crash leaves no half of one, and the private cache folder."""
 
+import errno
 import hashlib
 import os
 import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+
+_NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None)  # NumPy reports a short write without a number.
 
 
 @contextmanager
@@ -17,6 +20,10 @@ def replacing(path: Path) -> Iterator[Path]:
         if path.exists():
             partial.chmod(path.stat().st_mode)
         partial.replace(path)
+    except OSError as error:
+        if error.errno in _NO_ROOM:
+            raise OSError(f"{path} could not be written ({error}). Is the disk full? Free some space.") from error
+        raise
     finally:
         partial.unlink(missing_ok=True)
 

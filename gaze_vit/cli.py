@@ -47,6 +47,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (GazeError, OSError) as error:
         print(f"gaze-vit: {error}", file=sys.stderr)
         return 1
+    except MemoryError:
+        print("gaze-vit: out of memory. Free some, or lower the batch size or the image size.", file=sys.stderr)
+        return 1
     except KeyboardInterrupt:
         print("gaze-vit: interrupted", file=sys.stderr)
         return 130

@@ -14,7 +14,7 @@ from gaze_core.errors import GazeError
 from gaze_core.training.examples import Examples, overlay_points
 from gaze_vit.methods.base import find_method, method_names
 from gaze_vit.prediction import require_overlay_gaze
-from gaze_vit.run_folder import LEFT_OUT, SPLIT
+from gaze_vit.run_folder import SEEN, SPLIT
 from gaze_vit.saved import SavedModel
 from gaze_vit.scoring import held_out_results, part_counts
 
@@ -28,7 +28,7 @@ def evaluate(model: str | Path, data: str | Path, include_seen: bool = False) ->
     saved = SavedModel(model)
     cohort = in_models_classes(read_folder(folder, [saved.size], training=False), saved)
     require_overlay_gaze(saved, cohort, data)
-    seen = np.isin(np.array(saved.parts(cohort), dtype=str), ["train", "validation", LEFT_OUT])
+    seen = np.isin(np.array(saved.parts(cohort), dtype=str), SEEN)
     for name in method_names():
         seen |= find_method(name).unscorable(saved.config, cohort)
     notes = []

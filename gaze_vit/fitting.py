@@ -1,28 +1,29 @@
 """From a recipe and a split to a trained model. `train`, `study` and `demo` all come through here."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from scipy.special import softmax
-from transformers import PrinterCallback, ProgressCallback, set_seed
+from transformers import PrinterCallback, ProgressCallback, TrainerCallback, set_seed
 
 from gaze_core.data.cache import Size
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.labels import positive_index
+from gaze_core.data.regions import from_config
 from gaze_core.data.splits import Split
 from gaze_core.errors import GazeError
 from gaze_core.training.checkpoints import KeepBest, last_checkpoint
 from gaze_core.training.scores import SCORES
 from gaze_vit.progress import Progress
 from gaze_vit.recipe import Recipe
-from gaze_vit.run_folder import LAST, begin_run
+from gaze_vit.run_folder import LAST, RESULTS, SEEN, SPLIT, begin_run, parts_in_run, require_same_run
 
-_MEASURES = (*SCORES, "loss", "label_loss", "alignment_loss", "gaze_cc", "class_token_gaze_cc")
+_OF_GAZE = ("alignment_loss", "gaze_cc", "class_token_gaze_cc")
 
 
 @dataclass(eq=False)
@@ -53,6 +54,21 @@ class Fit:
         return int(self.trainer.model.num_parameters())
 
 
+@dataclass(eq=False)
+class _Beginning(TrainerCallback):
+    """Writes into the output folder only once a checkpoint has loaded, so a failed resume leaves a model as it was."""
+
+    folder: Path
+    write: Callable[[], None]
+
+    def on_train_begin(self, args: Any, state: Any, control: Any, **_: Any) -> None:
+        left = state.max_steps - state.global_step
+        if left < 0 or (left == 0 and (self.folder / RESULTS).exists()):
+            raise GazeError(f"The run has had {state.epoch:g} epochs already. To go on, raise --num_train_epochs.")
+        if state.is_world_process_zero:
+            self.write()
+
+
 def fit(
     recipe: Recipe, cohort: Cohort, split: Split, output_dir: Path | None = None, callbacks: Sequence[Any] = ()
 ) -> Fit:
@@ -69,12 +85,8 @@ def fit(
     barred = method.unscorable(model.config, cohort)
     split = Split(split.train, *(part[~barred[part]] for part in (split.validation, split.test)))
     training, validation, test = (cohort.select(part) for part in (split.train, split.validation, split.test))
-    if args.eval_strategy != "no" and not len(validation):
-        raise GazeError("No validation image is left to choose the epoch. Add some, or pass --eval_strategy no.")
-    if (args.metric_for_best_model or "loss").removeprefix("eval_") not in _MEASURES:
-        raise GazeError(
-            f"--metric_for_best_model is '{args.metric_for_best_model}'. Name one of {', '.join(_MEASURES)}."
-        )
+    _require_choosable(args, validation)
+    _require_unseen(model.config, test)
     trainer = method.Trainer(
         model, args, train_dataset=training, eval_dataset=validation, processing_class=processor, callbacks=[*callbacks]
     )
@@ -84,11 +96,10 @@ def fit(
         trainer.add_callback(KeepBest(args.metric_for_best_model, args.greater_is_better))
     checkpoint = args.resume_from_checkpoint
     if output_dir is not None:
-        if checkpoint in LAST:
-            checkpoint = last_checkpoint(output_dir)
-        if trainer.is_world_process_zero():
-            begin_run(output_dir, recipe, cohort, split)
-        for callback in (Progress(), *method.callbacks(trainer, validation)):
+        checkpoint = last_checkpoint(output_dir) if checkpoint in LAST else checkpoint
+        require_same_run(Path(checkpoint).parent if checkpoint else output_dir, recipe, cohort)
+        beginning = _Beginning(output_dir, partial(begin_run, output_dir, recipe, cohort, split))
+        for callback in (beginning, Progress(), *method.callbacks(trainer, validation)):
             trainer.add_callback(callback)
     results = trainer.train(checkpoint).metrics | _chosen(trainer.state)
     if output_dir is not None:
@@ -96,6 +107,27 @@ def fit(
     probabilities, tested = _predict(trainer, test)
     results |= tested | (method.extra_results(trainer, test) if len(test) else {})
     return Fit(trainer, cohort, split, method.size, time.perf_counter() - started, results, probabilities)
+
+
+def _require_choosable(args: Any, validation: Cohort) -> None:
+    if args.eval_strategy != "no" and not len(validation):
+        raise GazeError("No validation image is left to choose the epoch. Add some, or pass --eval_strategy no.")
+    is_aligned = hasattr(args, "alpha") and args.gaze != "none" and validation.has_gaze.any()
+    measures = (*SCORES, "loss", "label_loss", *(_OF_GAZE if is_aligned else ()))
+    if (metric := args.metric_for_best_model) and metric.removeprefix("eval_") not in measures:
+        raise GazeError(f"--metric_for_best_model is '{metric}'. This run measures {', '.join(measures)}.")
+
+
+def _require_unseen(config: Any, test: Cohort) -> None:
+    """Refuse to start from an earlier run's model that was trained on this one's test images."""
+    regions = from_config(getattr(config, "hidden_regions", None))
+    parts = parts_in_run(Path(config.name_or_path), test, regions) if config.name_or_path else []
+    if seen := sum(part in SEEN for part in parts):
+        raise GazeError(
+            f"The model {config.name_or_path} saw {seen} of the test images, or their patients' ids, so the scores "
+            "would be too high. Start from another model, or keep its split. If these are other patients with the "
+            f"same ids, start from a copy without its {SPLIT}."
+        )
 
 
 def _chosen(state: Any) -> dict[str, float]:

@@ -45,11 +45,12 @@ def predict(model: str | Path, *images: Paths) -> pd.DataFrame:
         for (case, _, _), pixels in zip(
             work, tqdm(decoded, total=len(work), unit="image", delay=2, leave=False), strict=True
         ):
+            name = case.image_id if len(paths) == 1 else str(case.path)  # Two data folders can share their ids.
             if isinstance(pixels, GazeError):
                 log.error("%s", pixels)
-                unreadable[case.image_id] = str(pixels)
+                unreadable[name] = str(pixels)
             else:
-                names.append(case.image_id)
+                names.append(name)
                 yield pixels
 
     probabilities = saved.probabilities_of(readable())

@@ -2,14 +2,17 @@
 
 import json
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 import yaml
 
+from gaze_core.data.cache import ImageCache
 from gaze_core.data.cohort import Cohort
+from gaze_core.data.names import text_key
+from gaze_core.data.regions import Region
 from gaze_core.data.splits import PARTS, Split
 from gaze_core.data.tables import read_table, write_table
 from gaze_core.errors import GazeError
@@ -21,6 +24,7 @@ if TYPE_CHECKING:
 RECIPE, SPLIT, RESULTS, PREDICTIONS = "recipe.yaml", "split.csv", "all_results.json", "test_predictions.csv"
 LEFT_OUT = "left_out"
 """In split.csv, an image that was neither trained nor scored on: its patient gave the model's scanpath."""
+SEEN = ("train", "validation", LEFT_OUT)
 LAST = ("last", "true", "True")
 """Values of --resume_from_checkpoint that mean the output folder's latest checkpoint."""
 
@@ -34,26 +38,38 @@ def require_unused(folder: Path, resume: object = None) -> None:
     if not folder.exists() or not any(folder.iterdir()):
         return
     is_run = (folder / RECIPE).exists() and (folder / SPLIT).exists()
-    is_spent = (folder / RESULTS).exists() and not any(folder.glob("checkpoint-*"))
+    is_finished = (folder / RESULTS).exists()
+    is_spent = is_finished and not any(folder.glob("checkpoint-*"))
     is_own = resume and (str(resume) in LAST or Path(str(resume)).resolve().parent == folder.resolve())
     if not (is_run and is_own) or is_spent:
-        more = ", or pass --resume_from_checkpoint to go on with its run" if is_run and not is_spent else ""
+        more = ", or pass --resume_from_checkpoint to go on with its run" if is_run and not is_finished else ""
         raise GazeError(f"--output_dir {folder} is not empty. Name a new or empty folder{more}.")
 
 
+def require_same_run(folder: Path, recipe: "Recipe", cohort: Cohort) -> None:
+    """Refuse to go on from the run in `folder` with other data or flags, which could test on what it trained on."""
+    if not (folder / RECIPE).exists():
+        return
+    text = (folder / RECIPE).read_text(encoding="utf-8")
+    if not text.startswith(_data_note(cohort)):
+        raise GazeError(f"The data has changed since the run in {folder} began. Start anew, in a new folder.")
+    earlier, now = yaml.safe_load(text), recipe.stored()
+    for name in sorted(earlier.keys() | now.keys()):
+        if earlier.get(name) != now.get(name) and not name.startswith(_MAY_CHANGE_ON_RESUME):
+            was, is_now = (settings.get(name, "not given") for settings in (earlier, now))
+            raise GazeError(
+                f"--{name} was {was} when the run in {folder} began, and is {is_now} now. "
+                "Resume with the same flags, or start anew in a new folder."
+            )
+
+
 def begin_run(folder: Path, recipe: "Recipe", cohort: Cohort, split: Split) -> None:
-    """Record the recipe and the split. A resumed run must have the same ones."""
-    table = _split_table(cohort, split)
-    note = f"# Data digest: {cohort.digest}\n"
-    if (folder / RECIPE).exists():
-        earlier = (folder / RECIPE).read_text(encoding="utf-8")
-        if not earlier.startswith(note):
-            raise GazeError(f"The data has changed since the run in {folder} began. Train into a new folder.")
-        _require_same(folder, yaml.safe_load(earlier), recipe.stored())
+    """Record the recipe and the split, and mark the run as unfinished."""
     (folder / RESULTS).unlink(missing_ok=True)
-    write_table(table, folder / SPLIT)
+    write_table(_split_table(cohort, split), folder / SPLIT)
     with replacing(folder / RECIPE) as partial:
-        partial.write_text(note + yaml.safe_dump(recipe.stored(), sort_keys=False, allow_unicode=True), "utf-8")
+        settings = yaml.safe_dump(recipe.stored(), sort_keys=False, allow_unicode=True)
+        partial.write_text(_data_note(cohort) + settings, "utf-8")
 
 
 def write_results(folder: Path, results: Mapping[str, Any]) -> None:
@@ -68,6 +84,22 @@ def read_split(folder: Path) -> pd.DataFrame | None:
     return read_table(folder / SPLIT, ["image", "patient", "split", "digest"]) if (folder / SPLIT).is_file() else None
 
 
+def parts_in_run(folder: Path, cohort: Cohort, regions: Iterable[Region]) -> list[str | None]:
+    """For each case, the part of a run that held its pixels or its patient, or None. `regions` are the run's."""
+    table = read_split(folder)
+    if table is None:
+        return [None] * len(cohort)
+    by_pixels = dict(zip(table["digest"], table["split"], strict=True))
+    named = table[table["patient"] != table["image"]]
+    by_patient = dict(zip(named["patient"].map(text_key), named["split"], strict=True))
+    parts = []
+    prepared = ImageCache(regions).prepare([case.path for case in cohort.cases])
+    for case, facts in zip(cohort.cases, prepared, strict=True):
+        found = {by_pixels.get(getattr(facts, "digest", "")), by_patient.get(text_key(case.patient))}
+        parts.append(next((part for part in (LEFT_OUT, *PARTS) if part in found), None))
+    return parts
+
+
 def _split_table(cohort: Cohort, split: Split) -> pd.DataFrame:
     parts = {int(number): part for part in PARTS for number in getattr(split, part)}
     rows = [
@@ -77,11 +109,5 @@ def _split_table(cohort: Cohort, split: Split) -> pd.DataFrame:
     return pd.DataFrame(rows, columns=["image", "patient", "label", "split", "digest"])
 
 
-def _require_same(folder: Path, earlier: Mapping[str, Any], now: Mapping[str, Any]) -> None:
-    for name in sorted(earlier.keys() | now.keys()):
-        if earlier.get(name) != now.get(name) and not name.startswith(_MAY_CHANGE_ON_RESUME):
-            was, is_now = (settings.get(name, "not given") for settings in (earlier, now))
-            raise GazeError(
-                f"--{name} was {was} when the run in {folder} began, and is {is_now} now. "
-                "Resume with the same flags, or train into a new folder."
-            )
+def _data_note(cohort: Cohort) -> str:
+    return f"# Data digest: {cohort.digest}\n"

@@ -11,18 +11,16 @@ import torch
 from torch import Tensor
 from transformers import AutoModelForImageClassification
 
-from gaze_core.data.cache import ImageCache, resize
+from gaze_core.data.cache import resize
 from gaze_core.data.cohort import Case, Cohort
-from gaze_core.data.names import text_key
 from gaze_core.data.overlay import draw_gaze
 from gaze_core.data.regions import Region, from_config, open_blanked
-from gaze_core.data.splits import PARTS
 from gaze_core.errors import GazeError
 from gaze_core.training.cpu import fast_linear
-from gaze_core.training.processing import model_pixels, plain_processor, processor_size
+from gaze_core.training.processing import model_pixels, plain_processor, processor_size, saved_processor
 from gaze_core.training.scores import positive_class
 from gaze_vit.methods.pretrained import loading, pretrained_config
-from gaze_vit.run_folder import LEFT_OUT, RECIPE, RESULTS, SPLIT, read_split
+from gaze_vit.run_folder import RECIPE, RESULTS, SPLIT, parts_in_run
 from oga_vit.attention import class_token_only
 from oga_vit.backbones import SUPPORTED, Backbone
 
@@ -46,7 +44,7 @@ class SavedModel:
         if report["missing_keys"]:
             raise GazeError(f"{name} lacks the weight {min(report['missing_keys'])}. Name a trained classifier.")
         self.model = model.to(torch.accelerator.current_accelerator(check_available=True) or "cpu").eval()
-        self.processor = plain_processor(self.config)
+        self.processor = plain_processor(self.config, saved_processor(name))
         self.size = processor_size(self.processor)
         self.classes = tuple(self.config.id2label[number] for number in range(self.config.num_labels))
         self.regions = from_config(getattr(self.config, "hidden_regions", None))
@@ -88,15 +86,4 @@ class SavedModel:
 
     def parts(self, cohort: Cohort) -> list[str | None]:
         """For each case, the part of the model's own run that held its pixels or its patient, or None."""
-        table = read_split(self.folder)
-        if table is None:
-            return [None] * len(cohort)
-        by_pixels = dict(zip(table["digest"], table["split"], strict=True))
-        named = table[table["patient"] != table["image"]]
-        by_patient = dict(zip(named["patient"].map(text_key), named["split"], strict=True))
-        parts = []
-        prepared = ImageCache(self.regions).prepare([case.path for case in cohort.cases])
-        for case, facts in zip(cohort.cases, prepared, strict=True):
-            found = {by_pixels.get(getattr(facts, "digest", "")), by_patient.get(text_key(case.patient))}
-            parts.append(next((part for part in (LEFT_OUT, *PARTS) if part in found), None))
-        return parts
+        return parts_in_run(self.folder, cohort, self.regions)

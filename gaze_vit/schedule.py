@@ -5,10 +5,15 @@ from typing import Any
 
 import torch
 
+from gaze_core.errors import GazeError
+
 
 def with_defaults(given: Mapping[str, Any], saving: bool) -> dict[str, Any]:
     """`given`, completed so that each epoch is evaluated and saved, and the best one is kept."""
     settings = dict(given)
+    for flag in ("metric_for_best_model", "eval_steps"):
+        if settings.get(flag) and settings.get("eval_strategy") == "no":
+            raise GazeError(f"--{flag} needs validation, which is off. Pass --eval_strategy epoch or steps.")
     for kind in ("eval", "save"):
         if f"{kind}_steps" in settings:
             settings.setdefault(f"{kind}_strategy", "steps")

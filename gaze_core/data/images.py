@@ -114,7 +114,9 @@ def _reading(path: Path) -> Iterator[tuple[_WholeFile, str]]:
         raise GazeError(f"{path} {error}") from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
         raise GazeError(f"{path} cannot be opened ({error.strerror}). Check the path and its permissions.") from None
-    except (MemoryError, ImportError):
+    except MemoryError:
+        raise GazeError(f"{path} does not fit in the memory that is left. Free some, or shrink the image.") from None
+    except ImportError:
         raise
     except Exception as error:  # Decoders raise a dozen unrelated types for a damaged file.
         raise GazeError(f"{path} is damaged or incomplete ({error}). Copy or export it again.") from error

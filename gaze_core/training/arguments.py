@@ -39,6 +39,9 @@ class GazeTrainingArguments(TrainingArguments):
                 raise GazeError(f"--{name} is {getattr(self, name)}. Give a number of 0 or more.")
         if self.num_train_epochs <= 0 and self.max_steps <= 0:
             raise GazeError(f"--num_train_epochs is {self.num_train_epochs}. Give a number above 0.")
+        self.greater_is_better: bool | None
+        if self.greater_is_better is None and self.metric_for_best_model in ("brier", "eval_brier"):
+            self.greater_is_better = False
         # Without this, CPU processes started together would each train alone, and bf16 would be refused.
         self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()
         super().__post_init__()

@@ -3,6 +3,8 @@
 import json
 import logging
 import pickle
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -57,16 +59,19 @@ class WholeCheckpoints(Trainer):
             self.processing_class.save_pretrained(folder)
 
     def _load_from_checkpoint(self, checkpoint: str, *args: Any, **kwargs: Any) -> None:
-        try:
+        with _reading(checkpoint):
             super()._load_from_checkpoint(checkpoint, *args, **kwargs)
-        except (SafetensorError, ValueError, RuntimeError) as error:
-            raise _damaged(checkpoint, error) from error
 
     def _load_optimizer_and_scheduler(self, checkpoint: str | None) -> None:
-        try:
+        with _reading(checkpoint):
+            if checkpoint and not (self.is_fsdp_enabled or self.is_deepspeed_enabled):
+                for name in ("optimizer.pt", "scheduler.pt"):  # Without either, Trainer would silently start both anew.
+                    Path(checkpoint, name).stat()
             super()._load_optimizer_and_scheduler(checkpoint)
-        except (RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
-            raise _damaged(checkpoint, error) from error
+
+    def _load_rng_state(self, checkpoint: str | None) -> None:
+        with _reading(checkpoint):
+            super()._load_rng_state(checkpoint)
 
 
 class KeepBest(TrainerCallback):
@@ -106,8 +111,14 @@ def _is_complete(checkpoint: Path) -> bool:
     return True
 
 
-def _damaged(checkpoint: object, error: Exception) -> GazeError:
-    return GazeError(f"{checkpoint} is damaged, or from another model ({error}). Delete it, then resume or start anew.")
+@contextmanager
+def _reading(checkpoint: object) -> Iterator[None]:
+    try:
+        yield
+    except (SafetensorError, ValueError, RuntimeError, EOFError, OSError, pickle.UnpicklingError) as error:
+        raise GazeError(
+            f"{checkpoint} is damaged, or from another model ({error}). Delete it, then resume or start anew."
+        ) from error
 
 
 def _unwritable(folder: object, error: Exception) -> GazeError:

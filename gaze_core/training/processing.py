@@ -1,6 +1,7 @@
 """How an image becomes a model's input: one plain resize, since a crop would cut panels off and shift the gaze."""
 
 from collections.abc import Mapping
+from pathlib import Path
 from typing import Any
 
 import torch
@@ -9,11 +10,18 @@ from torch import Tensor
 from transformers import ViTImageProcessorPil
 
 from gaze_core.data.cache import Size
+from gaze_core.errors import GazeError
+
+_FILE = "preprocessor_config.json"
 
 
 def plain_processor(config: Any, given: Any = None, size: Size | None = None) -> ViTImageProcessorPil:
-    """A stock processor with the size and normalisation of `given`, or else of the one saved beside `config`."""
-    settings = _saved_settings(config.name_or_path) if given is None else given.to_dict()
+    """A stock processor with the size and normalisation of `given`, or else of the one saved beside `config`.
+
+    `given` is a processor, or its settings.
+    """
+    given = saved_processor(config.name_or_path, required=False) if given is None else given
+    settings = given if isinstance(given, Mapping) else given.to_dict()
     height, width = size or _size(settings, config)
     normalizes = settings.get("do_normalize", True)
     return ViTImageProcessorPil(
@@ -46,10 +54,13 @@ def as_size(sides: Any) -> Size:
     return sides[0], sides[-1]
 
 
-def _saved_settings(name: str) -> Mapping[str, Any]:
+def saved_processor(name: str, required: bool = True) -> Mapping[str, Any]:
+    """The settings of a model's image processor. Only a model that is yet to be trained may have none."""
     try:
         return ViTImageProcessorPil.get_image_processor_dict(name)[0] if name else {}
-    except OSError:  # Weights that were saved without a processor.
+    except OSError:
+        if required or Path(name, _FILE).exists():
+            raise GazeError(f"The {_FILE} of {name} is missing or damaged. Copy or download it again.") from None
         return {}
 
 

@@ -34,6 +34,10 @@ def run(args: argparse.Namespace) -> None:
             from gaze_core.data.folder import locate
 
             args.data = locate(args.data)
+        if not any(word.startswith("--resume") for word in args.flags):
+            from gaze_vit.run_folder import require_unused
+
+            require_unused(args.output_dir.expanduser())  # Before the slow imports.
 
     from gaze_vit.flags import flag_parser
     from gaze_vit.recipe import Recipe, parse_flags

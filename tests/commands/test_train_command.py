@@ -123,6 +123,49 @@ def test_a_used_folder_is_refused_and_only_its_own_run_resumes(model, home, tmp_
     assert (model / "model.safetensors").read_bytes() == before and (model / "all_results.json").exists()
 
 
+def test_no_run_is_tested_on_what_its_starting_point_was_trained_on(model, home, tmp_path):
+    with pytest.raises(GazeError, match=r"saw \d+ of the test images"):
+        train(home, tmp_path / "out", model_name_or_path=model, seed=1)
+    checkpoint = next(model.glob("checkpoint-*"))
+    with pytest.raises(GazeError, match="--seed was not given"):
+        train(home, tmp_path / "out", resume_from_checkpoint=checkpoint, alpha=0.3, seed=1)
+    assert train(home, tmp_path / "out", model_name_or_path=model)["test_images"] == 8
+
+
+def test_a_finished_run_goes_on_only_with_more_epochs_and_survives_a_failed_attempt(home, tmp_path):
+    first = train(home, tmp_path, eval_strategy="no")
+    resume = {"eval_strategy": "no", "resume_from_checkpoint": True}
+    for epochs in (1, 2):
+        with pytest.raises(GazeError, match="has had 2 epochs"):
+            train(home, tmp_path, num_train_epochs=epochs, **resume)
+    optimizer = next(tmp_path.glob("checkpoint-*/optimizer.pt"))
+    optimizer.rename(tmp_path / "aside")
+    with pytest.raises(GazeError, match="is damaged"):
+        train(home, tmp_path, num_train_epochs=3, **resume)
+    assert json.loads((tmp_path / "all_results.json").read_text())["train_loss"] == first["train_loss"]
+    (tmp_path / "aside").rename(optimizer)
+    assert train(home, tmp_path, num_train_epochs=3, **resume)["epoch"] == 3
+
+
+def test_the_lowest_brier_score_is_the_best(home, tmp_path):
+    chosen = train(home, tmp_path, metric_for_best_model="brier", num_train_epochs=3)["eval_brier"]
+    history = json.loads((tmp_path / "trainer_state.json").read_text())["log_history"]
+    each = [entry["eval_brier"] for entry in history if "eval_brier" in entry]
+    assert chosen == min(each) < max(each)
+
+
+@pytest.mark.parametrize("damage", [Path.unlink, lambda path: path.write_text('{"image_mean": [0.4')])
+def test_a_model_without_its_normalisation_does_not_predict(damage, model, home, tmp_path):
+    damage(shutil.copytree(model, tmp_path / "copy") / "preprocessor_config.json")
+    with pytest.raises(GazeError, match="missing or damaged"):
+        gaze_vit.predict(tmp_path / "copy", home / "data")
+
+
+def test_two_data_folders_keep_their_images_apart(model, home, tmp_path):
+    table = gaze_vit.predict(model, home / "data", write_folder(tmp_path / "other", count=6))
+    assert table["image"].nunique() == 46
+
+
 def test_an_interrupted_run_is_no_model_until_it_is_resumed(home, tmp_path, monkeypatch):
     whole = train(home, tmp_path / "whole", save_steps=3)
 
@@ -151,6 +194,8 @@ def test_an_interrupted_run_is_no_model_until_it_is_resumed(home, tmp_path, monk
         ("--model_name_or_path nobody/nothing", "nobody/nothing cannot be loaded"),
         ("--positive_label cataract", "--positive_label is 'cataract'"),
         ("--metric_for_best_model auc", "--metric_for_best_model is 'auc'"),
+        ("--gaze none --metric_for_best_model gaze_cc", "This run measures"),
+        ("--recipe oga-fast --metric_for_best_model auroc", "needs validation"),
         ("--data /nowhere", "no folder /nowhere"),
     ],
 )

@@ -100,13 +100,13 @@ def test_a_killed_and_resumed_run_equals_an_unbroken_one(tmp_path):
     torch.testing.assert_close(weights(resumed), weights(unbroken), atol=1e-4, rtol=0)
 
 
-@pytest.mark.parametrize("file", ["model.safetensors", "optimizer.pt"])
+@pytest.mark.parametrize("file", ["model.safetensors", "optimizer.pt", "rng_state.pth"])
 def test_a_truncated_checkpoint_is_named(file, tmp_path):
     trained(tmp_path, save_strategy="epoch", num_train_epochs=1)
     path = tmp_path / "checkpoint-4" / file
     path.write_bytes(path.read_bytes()[:500])
     with pytest.raises(GazeError, match="checkpoint-4 is damaged"):
-        make_trainer(tiny_model(), ROWS, tmp_path).train(resume_from_checkpoint=True)
+        make_trainer(tiny_model(), ROWS, tmp_path, num_train_epochs=2).train(resume_from_checkpoint=True)
 
 
 def test_the_best_model_equals_its_checkpoint_also_when_kept_in_memory(tmp_path):
