@@ -43,7 +43,8 @@ def _styled(results: Results) -> Iterator[tuple[Arm, dict[str, Any]]]:
 def violin(results: Results) -> Figure:
     """The paper's Figure 3, the folds' F1, beside the endpoint. A recipe keeps its colour in every figure."""
     colours = {arm: style["color"] for arm, style in _styled(results)}
-    arms = [arm for arm in results.arms if results.fits.chosen[arm.name] and not arm.variant]
+    finished = [arm for arm in results.arms if results.fits.chosen[arm.name] and not arm.variant]
+    arms = [arm for arm in finished if arm in colours] or finished  # The majority class would squeeze the others.
     shown = list(dict.fromkeys(["f1", results.endpoint]))
     figure = Figure(figsize=(9, 1 + 0.42 * len(arms)))
     panels = figure.subplots(1, len(shown), sharey=True, squeeze=False)[0]

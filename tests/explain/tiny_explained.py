@@ -58,11 +58,12 @@ def learn_cue(model, cells=None, extra_loss=None, min_steps=50):
     optimizer = torch.optim.Adam(model.train().parameters(), 3e-3)
     labels, losses = np.arange(18) % 3, []
     wanted = {"output_attentions": True} if extra_loss else {}
-    for step in range(600):
+    for step in range(2000):
         images, _ = planted(labels, 100 + step, cells)
         output = model(pixel_values=normalised(images), labels=torch.as_tensor(labels), **wanted)
         optimizer.zero_grad()
         (output.loss + (extra_loss(output) if extra_loss else 0)).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
         optimizer.step()
         losses.append(output.loss.item())
         if step >= min_steps and max(losses[-10:]) < 0.02:
