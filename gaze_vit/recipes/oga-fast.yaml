@@ -1,6 +1,6 @@
 # OGA on a part of each image's patches, drawn by gaze, with the class token's attention aligned.
 #   gaze-vit train --recipe oga-fast --data DIR --output_dir OUT
-# docs/oga-fast.md has its run times and scores.
+# docs/oga-fast.md has its scores, and what was tried.
 base: oga
 patch_share: 0.25
 patch_blur: 1.0

@@ -1,6 +1,6 @@
 # OGA-ViT as Kaushal et al. describe it: every layer trained, the last layer's attention aligned with gaze.
 #   accelerate launch train_oga.py --data DIR --output_dir OUT
-# The paper gives no learning rate or batch size. docs/oga.md has our choices, run times and scores.
+# The paper gives no learning rate or batch size. docs/oga.md has our choices and the scores.
 method: oga
 model_name_or_path: google/vit-base-patch16-224-in21k
 alpha: 0.05
