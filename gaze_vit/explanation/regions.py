@@ -56,8 +56,12 @@ def region_shares(
     ).reset_index(drop=True)
 
 
-def used_and_skipped(shares: pd.DataFrame) -> list[str]:
-    """The regions of one group that hold more of the map than of the area, and at least twice their share of gaze."""
+def used_and_skipped(shares: pd.DataFrame, regions: Sequence[Region]) -> list[str]:
+    """The regions of one group that hold more of the map than of the area, and at least twice their share of gaze.
+
+    Hidden ones are left out: a ViT often parks attention on blank patches, which can tell it nothing.
+    """
+    shares = shares[~shares["region"].isin([region.name for region in regions if region.hide])]
     used = (shares["model"] >= MIN_SHARE) & (shares["model"] > shares["area"])
     return list(shares.loc[used & (2 * shares["gaze"] <= shares["model"]), "region"])
 

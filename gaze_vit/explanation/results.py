@@ -167,7 +167,7 @@ class Explanations:
     def skipped_by_readers(self) -> list[str]:
         """The regions that the model uses and readers skip."""
         shares = self.region_shares
-        return [] if shares is None else regions.used_and_skipped(shares[shares["group"] == ALL])
+        return [] if shares is None else regions.used_and_skipped(shares[shares["group"] == ALL], self.regions)
 
     @property
     def never_reached(self) -> list[str]:

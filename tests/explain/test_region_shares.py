@@ -40,7 +40,8 @@ def test_shares_by_group_and_what_readers_skip():
     assert table["group"].tolist() == ["all"] * 3 + ["first"] * 3
     assert table["model"].tolist() == pytest.approx([0.2, 0.7, 0.1, 0.1, 0.9, 0])
     assert table["gaze"].tolist() == pytest.approx([0.75, 0.25, 0, 1, 0, 0])
-    assert used_and_skipped(table[:3]) == ["top right"]
+    assert used_and_skipped(table[:3], [LEFT, RIGHT]) == ["top right"]
+    assert used_and_skipped(table[:3], [LEFT, Region("top right", 0.5, 0, 1, 0.5, hide=True)]) == []
 
 
 def test_a_region_that_only_borders_the_scanpath_is_never_reached():
