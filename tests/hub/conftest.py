@@ -53,6 +53,8 @@ def hub(stand_in, monkeypatch, tmp_path_factory):
     for owner, values in settings.items():
         for name, value in values.items():
             monkeypatch.setattr(owner, name, value)
+    if shared_client := sys.modules.get("transformers.utils.hub"):  # It keeps the endpoint of its first use.
+        monkeypatch.setattr(shared_client, "_hf_api", None, raising=False)
     if dynamic := sys.modules.get("transformers.dynamic_module_utils"):
         monkeypatch.setattr(dynamic, "HF_MODULES_CACHE", str(tmp_path_factory.getbasetemp() / "modules"))
     environment = {"HF_ENDPOINT": stand_in.url, "HF_HOME": home, "HF_TOKEN": TOKEN, "GAZE_VIT_CACHE": home / "gaze"}
