@@ -10,13 +10,14 @@ from tqdm.auto import tqdm
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.folder import locate, read_folder
 from gaze_core.data.labels import label_key
+from gaze_core.data.splits import part_counts
 from gaze_core.errors import GazeError
 from gaze_core.training.examples import Examples, overlay_points
 from gaze_vit.methods.base import find_method, method_names
 from gaze_vit.prediction import require_overlay_gaze
 from gaze_vit.run_folder import SEEN, SPLIT
 from gaze_vit.saved import SavedModel
-from gaze_vit.scoring import held_out_results, part_counts
+from gaze_vit.scoring import held_out_results
 
 
 def evaluate(model: str | Path, data: str | Path, include_seen: bool = False) -> dict[str, Any]:

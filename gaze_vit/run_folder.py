@@ -17,11 +17,12 @@ from gaze_core.data.splits import PARTS, Split
 from gaze_core.data.tables import read_table, write_table
 from gaze_core.errors import GazeError
 from gaze_core.files import replacing
+from gaze_core.hub.run_record import RECIPE, RESULTS, SPLIT
 
 if TYPE_CHECKING:
     from gaze_vit.recipe import Recipe
 
-RECIPE, SPLIT, RESULTS, PREDICTIONS = "recipe.yaml", "split.csv", "all_results.json", "test_predictions.csv"
+PREDICTIONS = "test_predictions.csv"
 LEFT_OUT = "left_out"
 """In split.csv, an image that was neither trained nor scored on: its patient gave the model's scanpath."""
 SEEN = ("train", "validation", LEFT_OUT)

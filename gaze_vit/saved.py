@@ -16,11 +16,12 @@ from gaze_core.data.cohort import Case, Cohort
 from gaze_core.data.overlay import draw_gaze
 from gaze_core.data.regions import Region, from_config, open_blanked
 from gaze_core.errors import GazeError
+from gaze_core.hub.run_record import require_finished
 from gaze_core.training.cpu import fast_linear
 from gaze_core.training.processing import model_pixels, plain_processor, processor_size, saved_processor
 from gaze_core.training.scores import positive_class
 from gaze_vit.methods.pretrained import loading, pretrained_config
-from gaze_vit.run_folder import RECIPE, RESULTS, SPLIT, parts_in_run
+from gaze_vit.run_folder import parts_in_run
 from oga_vit.attention import class_token_only
 from oga_vit.backbones import SUPPORTED, Backbone
 
@@ -34,8 +35,7 @@ class SavedModel:
     def __init__(self, name: str | Path) -> None:
         self.folder = Path(name).expanduser()
         name = str(self.folder if self.folder.exists() else name)
-        if all((self.folder / file).exists() for file in (RECIPE, SPLIT)) and not (self.folder / RESULTS).exists():
-            raise GazeError(f"The run in {name} did not finish. Train again with --resume_from_checkpoint.")
+        require_finished(self.folder)
         self.config = pretrained_config(name)
         with loading(name):
             model, report = AutoModelForImageClassification.from_pretrained(

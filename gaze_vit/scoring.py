@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.data.cohort import Cohort
-from gaze_core.data.names import text_key
 from gaze_core.training.scores import SCORES, bootstrap, interval, scores
 
 _EYES = ("OD", "OS")
@@ -26,10 +25,6 @@ def held_out_results(cohort: Cohort, probabilities: np.ndarray, positive: int | 
             found = scores(cohort.labels[chosen], probabilities[chosen], positive) | {"images": int(chosen.sum())}
             results |= {f"test_{name}_{eye.lower()}": value for name, value in found.items()}
     return results
-
-
-def part_counts(name: str, part: Cohort) -> dict[str, int]:
-    return {f"{name}_images": len(part), f"{name}_patients": len({text_key(case.patient) for case in part.cases})}
 
 
 def prediction_table(images: Sequence[str], probabilities: np.ndarray, classes: Sequence[str]) -> pd.DataFrame:

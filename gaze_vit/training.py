@@ -8,14 +8,14 @@ from typing import Any
 from filelock import FileLock
 
 from gaze_core.data.folder import locate, read_folder
-from gaze_core.data.splits import PARTS, split_cohort
+from gaze_core.data.splits import PARTS, part_counts, split_cohort
 from gaze_core.data.tables import write_table
 from gaze_core.files import cache_folder
 from gaze_core.training.scores import positive_class
 from gaze_vit.fitting import Fit, fit
 from gaze_vit.recipe import Recipe
 from gaze_vit.run_folder import PREDICTIONS, require_unused, write_results
-from gaze_vit.scoring import held_out_results, part_counts, prediction_table
+from gaze_vit.scoring import held_out_results, prediction_table
 
 log = logging.getLogger(__name__)
 

@@ -143,3 +143,8 @@ def _to_row(reading: Reading) -> dict[str, Any]:
 def _from_row(row: dict[str, Any]) -> Reading:
     x, y, start_ms, duration_ms = (np.array(row.pop(name), float) for name in ("x", "y", "start_ms", "duration_ms"))
     return Reading(xy=np.column_stack([x, y]), start_ms=start_ms, duration_ms=duration_ms, **row)
+
+
+def as_cohort(dataset: object) -> Cohort | None:
+    """A trainer's data set as a cohort, or None if its rows are the user's own tensors."""
+    return dataset if isinstance(dataset, Cohort) else cohort_of(dataset) if is_gaze_dataset(dataset) else None

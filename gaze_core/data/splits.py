@@ -7,6 +7,7 @@ import numpy as np
 from sklearn.model_selection import StratifiedGroupKFold
 
 from gaze_core.data.cohort import Cohort
+from gaze_core.data.names import text_key
 from gaze_core.errors import GazeError
 
 PARTS = ("train", "validation", "test")
@@ -83,3 +84,7 @@ def _partition(cohort: Cohort, folds: int, seed: int, needed: int) -> list[tuple
     raise GazeError(
         "The patients cannot be split so that every part has every class. Add patients, or use fewer folds."
     )
+
+
+def part_counts(name: str, part: Cohort) -> dict[str, int]:
+    return {f"{name}_images": len(part), f"{name}_patients": len({text_key(case.patient) for case in part.cases})}

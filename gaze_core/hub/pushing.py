@@ -11,7 +11,7 @@ from gaze_core.errors import GazeError
 from gaze_core.files import cache_folder
 from gaze_core.hub.client import Repository, Upload
 from gaze_core.hub.model_upload import model_upload
-from gaze_core.hub.run_record import RESULTS
+from gaze_core.hub.run_record import require_finished
 
 
 @dataclass(frozen=True)
@@ -56,8 +56,7 @@ def push(
         )
     if columns or deidentified or key:
         raise GazeError(f"--columns, --deidentified and --key are for data, and {folder} is a model. Leave them out.")
-    if all((folder / name).exists() for name in ("recipe.yaml", "split.csv")) and not (folder / RESULTS).exists():
-        raise GazeError(f"The run in {folder} did not finish. Train again with --resume_from_checkpoint.")
+    require_finished(folder)
     upload = model_upload(folder, repo_id)
     if not dry_run and "/" not in repo_id:
         repository.open()

@@ -7,10 +7,11 @@ from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
+from gaze_core.errors import GazeError
 from gaze_core.files import cache_folder, file_digest, replacing
 
 RECORD = "trainer_run.json"
-RESULTS = "all_results.json"
+RECIPE, SPLIT, RESULTS = "recipe.yaml", "split.csv", "all_results.json"
 TEST_RESULTS = "test_results.json"
 VERSION = 1
 
@@ -31,6 +32,12 @@ class RunRecord:
 
 def result_digests(folder: Path) -> dict[str, str]:
     return {name: file_digest(folder / name) for name in (RESULTS, TEST_RESULTS) if (folder / name).is_file()}
+
+
+def require_finished(folder: Path) -> None:
+    """Refuse the folder of a training that began and has not written its results."""
+    if all((folder / name).exists() for name in (RECIPE, SPLIT)) and not (folder / RESULTS).exists():
+        raise GazeError(f"The run in {folder} did not finish. Train again with --resume_from_checkpoint.")
 
 
 def run_folder(folder: Path) -> Path:

@@ -7,9 +7,9 @@ from typing import Any
 
 from transformers import Trainer
 
-from gaze_core.data.builder import cohort_of, is_gaze_dataset
-from gaze_core.data.cohort import Case, Cohort
-from gaze_core.data.names import text_key
+from gaze_core.data.builder import as_cohort
+from gaze_core.data.cohort import Case
+from gaze_core.data.splits import part_counts
 from gaze_core.hub.leaks import names_in_cases
 from gaze_core.hub.model_facts import shareable
 from gaze_core.hub.run_record import RunRecord, remember_names, result_digests
@@ -29,14 +29,13 @@ class RecordedRuns(Trainer):
         """Write the record into a model's folder. A trainer that has not trained knows nothing of its weights."""
         if not self.state.global_step:
             return
-        folder, counts = folder or Path(self.args.output_dir), {}
+        folder = folder or Path(self.args.output_dir)
+        counts: dict[str, int] = {}
         cases: list[Case] = []
         for part, dataset in (("train", self.train_dataset), ("validation", self.eval_dataset)):
-            cohort = cohort_of(dataset) if is_gaze_dataset(dataset) else dataset
-            if isinstance(cohort, Cohort):
+            if (cohort := as_cohort(dataset)) is not None:
                 cases += cohort.cases
-                counts[f"{part}_images"] = len(cohort)
-                counts[f"{part}_patients"] = len({text_key(case.patient) for case in cohort.cases})
+                counts |= part_counts(part, cohort)
                 if part == "train":
                     counts["train_images_with_gaze"] = int(cohort.has_gaze.sum())
         RunRecord(self._settings(), counts, self._earlier_results or {}).write(folder)

@@ -9,7 +9,7 @@ import torch
 from scipy.special import softmax
 from transformers import TrainingArguments
 
-from gaze_core.data.builder import cohort_of, is_gaze_dataset
+from gaze_core.data.builder import as_cohort
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.labels import label_key, positive_index
 from gaze_core.data.regions import to_config
@@ -45,7 +45,7 @@ class GazeTrainer(TermTrainer, SafeUploads, WholeCheckpoints):
         super().__init__(model, args, *more, **kwargs)
         self.compute_metrics: Any = self.compute_metrics or self._scores
         self._metric = ClassificationScores(keep_in_memory=True)
-        self.training_cohort = _as_cohort(self.train_dataset)
+        self.training_cohort = as_cohort(self.train_dataset)
         if self.training_cohort is not None:
             self._describe(self.training_cohort)
             self.processing_class = plain_processor(self.model.config, self.processing_class)
@@ -92,7 +92,7 @@ class GazeTrainer(TermTrainer, SafeUploads, WholeCheckpoints):
         return None if grad_norm is None else super()._get_grad_norm(model, grad_norm)
 
     def _get_dataloader(self, dataset: Any, description: str, *args: Any, **kwargs: Any) -> Any:
-        if (cohort := _as_cohort(dataset)) is not None:
+        if (cohort := as_cohort(dataset)) is not None:
             if self.training_cohort is None:
                 self.processing_class = plain_processor(self.model.config, self.processing_class)
             purpose = {"Training": "train", "Evaluation": "validation"}.get(description, "test")
@@ -126,7 +126,3 @@ class GazeTrainer(TermTrainer, SafeUploads, WholeCheckpoints):
         probabilities = softmax(prediction.predictions.astype(float), axis=1)
         positive = positive_class(self.model.config, self.args.positive_label)
         return self._metric.compute(predictions=probabilities, references=prediction.label_ids, positive=positive)
-
-
-def _as_cohort(dataset: Any) -> Cohort | None:
-    return dataset if isinstance(dataset, Cohort) else cohort_of(dataset) if is_gaze_dataset(dataset) else None
