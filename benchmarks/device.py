@@ -65,7 +65,7 @@ def main() -> None:
         plain = isolated(plain_step, data, model, args.steps, resized=True)[0]
         for recipe in ("oga", "oga-fast"):
             ours = isolated(our_step, data, model, args.steps, recipe)[0]
-            print(f"{recipe}: {1000 * ours:.2f} ms an image, {plain / ours:.2f}× the plain recipe on resized images")
+            print(f"{recipe}: {1000 * ours:.2f} ms an image on a ViT, {plain / ours:.2f}× the plain recipe, resized")
         plain = isolated(peer, data, 40, args.steps, device=device)[0]
         ours = isolated(foi_step, data, args.steps, **shape)[0]
         print(f"foi: {1000 * ours:.2f} ms an image, {plain / ours:.2f}× vit-pytorch on ready strips")

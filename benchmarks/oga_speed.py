@@ -2,6 +2,8 @@
 
 python benchmarks/oga_speed.py           a training step in steady state, with evaluation and saving off
 python benchmarks/oga_speed.py --whole   a whole fit, from the files to the saved and tested model
+
+All have the paper's ViT-B, except for `oga-fast`, which has its own backbone unless its row says otherwise.
 """
 
 import argparse
@@ -18,6 +20,7 @@ from gaze_core.data.splits import Split, split_cohort
 from gaze_core.synthetic import synthesize
 
 MODEL, BATCH, EPOCHS = "google/vit-base-patch16-224-in21k", 8, 10
+FAST = {"recipe": "oga-fast", "model": "facebook/dinov2-small"}
 
 
 def our_step(data: Path, model: str, steps: int, recipe: str = "oga", **flags: Any) -> float:
@@ -83,18 +86,19 @@ def main() -> None:
         "plain recipe, images resized beforehand": (plain_step, {"steps": args.steps, "resized": True}),
         "oga, float32": (our_step, {"steps": args.steps, "bf16": False}),
         "oga --bf16": (our_step, {"steps": args.steps, "bf16": True}),
-        "oga-fast": (our_step, {"steps": args.steps, "recipe": "oga-fast"}),
+        "oga-fast on the ViT-B": (our_step, {"steps": args.steps, "recipe": "oga-fast"}),
+        "oga-fast": (our_step, {"steps": args.steps, **FAST}),
     }
     if args.whole:
         contenders = {
             f"plain recipe, {EPOCHS} epochs": (plain_fit, {}),
             f"oga, {EPOCHS} epochs": (our_fit, {"recipe": "oga", "num_train_epochs": EPOCHS}),
-            "oga-fast": (our_fit, {"recipe": "oga-fast"}),
-            "oga-fast --bf16 false": (our_fit, {"recipe": "oga-fast", "bf16": False}),
+            "oga-fast": (our_fit, FAST),
+            "oga-fast --bf16 false": (our_fit, {**FAST, "bf16": False}),
         }
     with scratch() as folder:
         data = synthesize(folder / "data", args.reports if args.whole else 2 * BATCH)
-        found = {name: isolated(work, data, args.model, **settings) for name, (work, settings) in contenders.items()}
+        found = {name: isolated(work, data, **{"model": args.model} | own) for name, (work, own) in contenders.items()}
     first, second = (seconds for seconds, _ in list(found.values())[:2])
     print(f"{'':42}{'seconds' if args.whole else 's an image':>11}  × first  × second  peak GB")
     for name, (seconds, peak) in found.items():

@@ -9,7 +9,6 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
 
-from gaze_core.errors import GazeError
 from oga_vit.backbones import Backbone
 
 
@@ -26,15 +25,23 @@ def replaced_forward(module: nn.Module, forward: Callable[..., Any]) -> Iterator
             vars(module)["forward"] = before
 
 
+@contextmanager
+def eager_attention(model: Any) -> Iterator[None]:
+    """Inside the block, a stock model computes its attention weights in full."""
+    before = model.config._attn_implementation
+    model.set_attn_implementation("eager")
+    try:
+        yield
+    finally:
+        model.set_attn_implementation(before)
+
+
 class AttentionTap:
     """Keeps what one layer's attention weights are computed from. It records while `attached`."""
 
     def __init__(self, backbone: Backbone, layer: Any) -> None:
         self._backbone, self._layer, self._attention = backbone, layer, layer.attention
         self._seen: dict[str, Any] = {}
-        if not hasattr(self._attention, "q_proj"):
-            kind = backbone.model.config.model_type
-            raise GazeError(f"The type '{kind}' needs a newer transformers. Run: pip install 'transformers>=5.27'")
 
     @contextmanager
     def attached(self) -> Iterator[None]:

@@ -38,7 +38,7 @@ def viewed(batch: Batch, start: Tensor, end: Tensor, grid: tuple[int, int]) -> B
     moved = {"pixel_values": F.grid_sample(pixels, places, padding_mode="border", align_corners=False)}
     down, across = _overlaps(start[:, 1], end[:, 1], grid[0]), _overlaps(start[:, 0], end[:, 0], grid[1])
     patches = torch.einsum("bij,bkl->bikjl", down, across).flatten(3).flatten(1, 2)
-    for name in batch.keys() & {"heatmap", "head_heatmaps", "transitions"}:
+    for name in batch.keys() & {"heatmap", "head_heatmaps", "transitions", "guide"}:
         cells = batch[name].reshape(len(pixels), -1, grid[0] * grid[1])
         cells = cells @ patches.to(cells.dtype).mT
         cells = patches.to(cells.dtype) @ cells if name == "transitions" else cells

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import torch
-from torch import nn
+from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gaze_core.data.cache import Size
@@ -88,6 +88,15 @@ class Backbone:
                 if parameter is last:
                     break
         return len(frozen)
+
+    def depths(self) -> dict[Tensor, int]:
+        """For each parameter, how many layers come after its own. The embeddings come before all of them."""
+        starts = {next(layer.parameters()) for layer in self.layers}
+        found, depth = {}, len(starts)
+        for parameter in self.model.parameters():
+            depth -= parameter in starts
+            found[parameter] = depth
+        return found
 
     def resize(self, size: Size) -> None:
         """Make the stock model take inputs of that size. All but ViT and DeiT adapt their positions as they run."""

@@ -16,9 +16,10 @@ from gaze_core.training.examples import Examples
 from gaze_core.training.terms import Batch, Terms, mean_of
 from gaze_core.training.trainer import GazeTrainer
 from oga_vit.alignment import Alignment
-from oga_vit.attention import AttentionTap, class_token_only
+from oga_vit.attention import AttentionTap, class_token_only, eager_attention
 from oga_vit.augmentation import blurred, draw_views, viewed
 from oga_vit.backbones import Backbone
+from oga_vit.bias import refit_bias
 from oga_vit.frozen import FrozenLayers
 from oga_vit.loss import correlation, oga_loss
 from oga_vit.oga_config import OGATrainingArguments
@@ -26,6 +27,7 @@ from oga_vit.patches import blanked_undrawn, draw_patches, only_drawn
 from oga_vit.targets import Targets
 
 _MEANS_OVER_GAZE = ("alignment_loss", "order_loss", "gaze_cc", "class_token_gaze_cc")
+_FEW_TOKENS = 300  # Up to here, a CPU's fused bf16 attention saves little memory, and its backward pass is slower.
 
 
 class OGATrainer(GazeTrainer):
@@ -42,10 +44,22 @@ class OGATrainer(GazeTrainer):
         self._alignment = Alignment(self.backbone, self.args)
         layers, aligned = self.backbone.layers, min(self.args.aligned_layers, self.backbone.alignable_layers)
         self._taps = [AttentionTap(self.backbone, layer) for layer in layers[-aligned:]]
+        self._mean_heatmap: Tensor | None = None
         self._frozen: FrozenLayers | None = None
         if self.args.trainable_layers is not None:
             count = min(self.backbone.freeze_below(self.args.trainable_layers), len(layers) - aligned)
             self._frozen = FrozenLayers(self.backbone, count) if count else None
+
+    def train(self, *args: Any, **kwargs: Any) -> Any:
+        output = super().train(*args, **kwargs)
+        if self.args.refits_bias and hasattr(self.train_dataset, "__len__"):
+            refit_bias(self)
+        return output
+
+    def own_learning_rates(self) -> dict[Tensor, float]:
+        decay, depths = self.args.layer_decay, self.backbone.depths().items()
+        lower = {one: self.args.learning_rate * decay**depth for one, depth in depths if depth and decay < 1}
+        return lower | super().own_learning_rates()
 
     def terms(self, model: Any, batch: Batch, counts: Terms) -> tuple[Any, Terms]:
         outputs, attentions = self._forward(model, batch)
@@ -77,7 +91,7 @@ class OGATrainer(GazeTrainer):
             targets = Targets(grid) if is_test else Targets.for_training(args, self.backbone, grid, training)
             examples.columns |= {name: Averaged(sources, *column) for name, column in targets.columns().items()}
         if purpose == "train":
-            self._require_gaze(examples.columns["heatmap"][row] for row, cases in enumerate(sources) if cases)
+            self._take_in_gaze(examples.columns["heatmap"][row] for row, cases in enumerate(sources) if cases)
         if self._frozen and not (purpose == "train" and args.varies_images):
             precision = self.accelerator.native_amp and self.accelerator.mixed_precision
             manner = f"{self.processing_class.image_mean} {self.processing_class.image_std} {precision}"
@@ -89,11 +103,12 @@ class OGATrainer(GazeTrainer):
         if self.training_cohort is None and hasattr(rows, "__len__"):
             if self.args.gaze not in ("own", "none") or self.args.experts_only or self.args.weigh_by_duration:
                 raise GazeError("gaze, experts_only and weigh_by_duration need readings. Train on load_data's rows.")
-            self._require_gaze(rows[row].get("heatmap", 0) for row in range(len(rows)))
+            self._take_in_gaze(rows[row].get("heatmap", 0) for row in range(len(rows)))
         return super().get_train_dataloader()
 
     def training_step(self, model: Any, inputs: Batch, *args: Any, **kwargs: Any) -> Tensor:
         batch = self._varied(self._prepare_inputs(inputs)) if self.args.varies_images else inputs
+        model.train()
         return super().training_step(model, batch, *args, **kwargs)
 
     def attention_maps(self, examples: Sequence[Mapping[str, Any]]) -> tuple[np.ndarray, np.ndarray]:
@@ -112,6 +127,8 @@ class OGATrainer(GazeTrainer):
         with ExitStack() as stack:
             stack.enter_context(super().stepping(batch))
             stack.enter_context(class_token_only(self.backbone, all_queries="heatmap" in batch))
+            if self.model.training and self._is_quicker_unfused(batch):
+                stack.enter_context(eager_attention(self.model))
             if "drawn" in batch:
                 stack.enter_context(only_drawn(self.backbone, batch["drawn"]))
             if self._frozen and "frozen_output" in batch:
@@ -122,16 +139,26 @@ class OGATrainer(GazeTrainer):
         """The batch as this step sees it: cropped, flipped, and cut down to some of its patches."""
         args, pixels = self.args, batch["pixel_values"]
         grid = self.backbone.grid(pixels.shape[2:])
+        if self._mean_heatmap is not None:
+            own = batch["heatmap"]
+            batch = {**batch, "guide": torch.where(own.any((1, 2), keepdim=True), own, self._mean_heatmap)}
         if args.min_crop < 1 or args.flip:
             batch = viewed(batch, *draw_views(len(pixels), args.min_crop, args.flip, pixels.device), grid)
         if args.patch_share == 1:
             return batch
-        is_guided = "heatmap" in batch and args.gaze != "none"
-        gaze = batch["heatmap"].view(-1, *grid) if is_guided else pixels.new_zeros(len(pixels), *grid)
-        weights, count = blurred(gaze, args.patch_blur).flatten(1), max(1, round(args.patch_share * grid[0] * grid[1]))
+        guide = batch.get("guide", batch.get("heatmap")) if args.gaze != "none" else None
+        guide = pixels.new_zeros(len(pixels), *grid) if guide is None else guide.view(-1, *grid)
+        count = max(1, round(args.patch_share * grid[0] * grid[1]))
+        decoys = 0 if self.backbone.is_windowed else int(args.decoy_share * count)
+        drawn = draw_patches(blurred(guide, args.patch_blur).flatten(1), count, decoys, args.patch_power)
         if self.backbone.is_windowed:
-            return {**batch, "pixel_values": blanked_undrawn(batch["pixel_values"], draw_patches(weights, count), grid)}
-        return {**batch, "drawn": draw_patches(weights, count, int(args.decoy_share * count))}
+            return {**batch, "pixel_values": blanked_undrawn(batch["pixel_values"], drawn, grid)}
+        return {**batch, "drawn": drawn}
+
+    def _is_quicker_unfused(self, batch: Batch) -> bool:
+        rows, columns = self.backbone.grid(batch["pixel_values"].shape[2:])
+        tokens = batch["drawn"].patches.shape[1] if "drawn" in batch else rows * columns
+        return self.args.bf16 and self.args.device.type == "cpu" and tokens <= _FEW_TOKENS
 
     def _forward(self, model: Any, batch: Batch) -> tuple[Any, list[Tensor]]:
         """The model's output and, if the batch has heatmaps, the attention of each aligned layer."""
@@ -153,9 +180,16 @@ class OGATrainer(GazeTrainer):
         with fast_linear(self.model), self.accelerator.autocast():
             return self.model(**self._prepare_inputs({"pixel_values": pixels}))
 
-    def _require_gaze(self, heatmaps: Iterable[Any]) -> None:
-        if self.args.alpha and not any(np.asarray(one).any() for one in heatmaps):
-            raise no_gaze_error(self.args)
+    def _take_in_gaze(self, heatmaps: Iterable[Any]) -> None:
+        """Require gaze where it is aligned with. Images without any draw their patches by the others' mean."""
+        maps = (torch.as_tensor(one, dtype=torch.float32) for one in heatmaps if np.asarray(one).any())
+        if self.args.alpha or (self.args.patch_share < 1 and self.args.gaze != "none"):
+            first = next(maps, None)
+            if first is None and self.args.alpha:
+                raise no_gaze_error(self.args)
+            if first is not None and self.args.patch_share < 1:
+                total = sum(maps, first)
+                self._mean_heatmap = (total / total.sum()).to(self.args.device)
 
 
 def no_gaze_error(args: OGATrainingArguments) -> GazeError:

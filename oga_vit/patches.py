@@ -35,21 +35,21 @@ class Drawn:
         return cells.take_along_dim(self.patches[:, None], dim=-1) * self.is_own[:, None]
 
 
-def draw_patches(weights: Tensor, count: int, decoys: int = 0) -> Drawn:
-    """Draw `count` patches an image without replacement, by its (batch, patches) `weights`; uniformly if all are 0.
+def draw_patches(weights: Tensor, count: int, decoys: int = 0, power: float = 1) -> Drawn:
+    """Draw `count` patches an image without replacement, by (batch, patches) `weights` ** `power`; evenly if all are 0.
 
     The last `decoys` of them come instead from what the previous image in the batch left undrawn, uniformly. They show
-    the model places where nobody looked, and say nothing of the label. Both images must have gaze for that.
+    the model places where nobody looked, and say nothing of the label. Both images must have weights for that.
     """
     rows = torch.arange(len(weights), device=weights.device)[:, None]
-    order = ((weights + 1e-12) / torch.empty_like(weights).exponential_()).argsort(-1, descending=True)
+    order = (torch.empty_like(weights).exponential_().log() - power * (weights + 1e-12).log()).argsort(-1)
     images, patches = rows.repeat(1, count), order[:, :count].clone()
     if decoys:
         own = count - decoys
         undrawn = order[:, own:].roll(1, 0)
         picked = undrawn.gather(1, torch.rand(undrawn.shape, device=weights.device).argsort(-1)[:, :decoys])
-        has_gaze = weights.any(-1, keepdim=True)
-        swaps = has_gaze & has_gaze.roll(1, 0) & (len(weights) > 1)
+        is_guided = weights.any(-1, keepdim=True)
+        swaps = is_guided & is_guided.roll(1, 0) & (len(weights) > 1)
         images[:, own:] = torch.where(swaps, rows.roll(1, 0), rows)
         patches[:, own:] = torch.where(swaps, picked, patches[:, own:])
     return Drawn(images, patches)

@@ -76,13 +76,19 @@ class GazeTrainer(TermTrainer, SafeUploads, WholeCheckpoints):
     def create_optimizer(self, *args: Any, **kwargs: Any) -> torch.optim.Optimizer:
         is_new = self.optimizer is None
         optimizer = super().create_optimizer(*args, **kwargs)
-        if is_new and self.args.head_learning_rate is not None:
-            head = set(self.model.classifier.parameters())
+        if is_new and (rates := self.own_learning_rates()):
             for group in list(optimizer.param_groups):
-                moved = [parameter for parameter in group["params"] if parameter in head]
-                group["params"] = [parameter for parameter in group["params"] if parameter not in head]
-                optimizer.add_param_group(group | {"params": moved, "lr": self.args.head_learning_rate})
+                members = group["params"]
+                group["params"] = [parameter for parameter in members if parameter not in rates]
+                for rate in dict.fromkeys(rates.values()):
+                    moved = [parameter for parameter in members if rates.get(parameter) == rate]
+                    optimizer.add_param_group(group | {"params": moved, "lr": rate})
         return optimizer
+
+    def own_learning_rates(self) -> dict[torch.Tensor, float]:
+        """The parameters that do not train at `learning_rate`."""
+        rate = self.args.head_learning_rate
+        return {} if rate is None else dict.fromkeys(self.model.classifier.parameters(), rate)
 
     def floating_point_ops(self, inputs: Batch) -> int:
         return 0  # Trainer's estimate takes each pixel for a token.

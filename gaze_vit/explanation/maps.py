@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional as F
 
 from gaze_vit.explanation.layout import Layout
-from oga_vit.attention import AttentionTap
+from oga_vit.attention import AttentionTap, eager_attention
 from oga_vit.backbones import Backbone
 from oga_vit.loss import marginalize_attention
 
@@ -62,8 +62,7 @@ def _attended(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor,
             if isinstance(module, nn.LayerNorm):
                 stack.enter_context(module.register_forward_hook(_with_constant_scale))
         if model.config.model_type != "foi-vit":  # The stock models return no attention under SDPA.
-            stack.callback(model.set_attn_implementation, model.config._attn_implementation)
-            model.set_attn_implementation("eager")
+            stack.enter_context(eager_attention(model))
         output = model(pixel_values=pixel_values, output_attentions=True)
     gradients = torch.autograd.grad(log_odds(output.logits, output.logits.argmax(1)), output.attentions)
     attentions = [attention.detach() for attention in output.attentions]

@@ -77,6 +77,7 @@ def _time_trial(job: Job, cohort: Cohort) -> float:
     steps = math.ceil(len(split.train) / batch)
     epochs = args.max_steps / steps if args.max_steps > 0 else args.num_train_epochs
     predicted = len(split.test) + len(split.validation) * (1 + epochs * (args.eval_strategy != "no"))
+    predicted += (len(split.train) - len(train)) * getattr(args, "refits_bias", False)
     return (
         (fitted.seconds - sum(clock.seconds) - predicting)
         + clock.seconds[-1] * epochs * len(split.train) / len(train)

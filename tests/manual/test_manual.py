@@ -17,7 +17,7 @@ from gaze_vit.recipe import NAMED, Recipe, parse_flags
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
-BACKBONE = "google/vit-base-patch16-224-in21k"
+BACKBONES = {"google/vit-base-patch16-224-in21k": ("vit", 16), "facebook/dinov2-small": ("dinov2", 14)}
 
 
 def blocks(page, language):
@@ -30,14 +30,15 @@ def with_blocks(language):
 
 @pytest.fixture(scope="module")
 def desk(tmp_path_factory):
-    """What the pages take for given. A folder with the default backbone's name stands in for the download."""
+    """What the pages take for given. Folders with the backbones' names stand in for the downloads."""
     folder = tmp_path_factory.mktemp("desk")
     synthesize(folder / "my-study", reports=24, size=(400, 200))
-    tiny_model(image_size=224, patch_size=16, num_hidden_layers=2).save_pretrained(folder / BACKBONE)
-    ViTImageProcessorPil().save_pretrained(folder / BACKBONE)
+    for name, (kind, patch_size) in BACKBONES.items():
+        tiny_model(kind, image_size=224, patch_size=patch_size, num_hidden_layers=2).save_pretrained(folder / name)
+        ViTImageProcessorPil().save_pretrained(folder / name)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(folder)
-        gaze_vit.train("oga", "my-study", "model", num_train_epochs=1)
+        gaze_vit.train("oga-fast", "my-study", "model", num_train_epochs=1)
     return folder
 
 

@@ -21,10 +21,12 @@ from oga_vit.patches import Drawn, blanked_undrawn, draw_patches, only_drawn
 from oga_vit.targets import Targets
 
 
-def test_patches_are_drawn_as_numpy_draws_without_replacement():
+@pytest.mark.parametrize("power", [1, 4])
+def test_patches_are_drawn_as_numpy_draws_without_replacement(power):
     torch.manual_seed(0)
     shares, random = np.array([0.5, 0.3, 0.15, 0.05, 0.0]), np.random.default_rng(0)
-    drawn = draw_patches(torch.tensor(shares).expand(4000, -1), 2).patches
+    drawn = draw_patches(torch.tensor(shares).expand(4000, -1), 2, power=power).patches
+    shares = shares**power / (shares**power).sum()
     expected = np.concatenate([random.choice(5, 2, replace=False, p=shares) for _ in range(4000)])
     assert np.bincount(drawn.flatten(), minlength=5) / 4000 == pytest.approx(
         np.bincount(expected, minlength=5) / 4000, abs=0.03
@@ -80,6 +82,22 @@ def test_what_nobody_looked_at_cannot_change_a_step(kind, tmp_path):
         found.append(step(trainer, rows))
         for row in rows:
             row["pixel_values"][:, 16:] += 3
+    assert_same(*found)
+
+
+@pytest.mark.parametrize("flip", [False, True])
+def test_an_image_without_gaze_shows_only_what_readers_view_on_the_others(flip, tmp_path):
+    gaze = torch.zeros(4, 4)
+    gaze[:2, :2] = 0.25
+    rows, found = [row | {"heatmap": gaze * (k == 0)} for k, row in enumerate(tiny_rows(4))], []
+    settings = {"patch_share": 0.25, "patch_blur": 0, "flip": flip, "refit_bias": False}
+    for _ in range(2):
+        trainer = make_trainer(tiny_model(), rows, tmp_path, per_device_train_batch_size=2, **settings)
+        trainer.train()
+        found.append(trainer.model.state_dict())
+        for row in rows:
+            row["pixel_values"][:, 17:] += 3
+            row["pixel_values"][:, :, 17:] += 3
     assert_same(*found)
 
 

@@ -6,10 +6,12 @@ import subprocess
 import sys
 from pathlib import Path
 
+import numpy as np
 import oga_process
 import pytest
 import torch
 from oga_references import PLAIN, assert_same, make_trainer
+from scipy.special import softmax
 from tiny import BACKBONES, tiny_model, tiny_rows, write_folder
 from transformers import AutoModelForImageClassification, Trainer, TrainingArguments
 
@@ -17,6 +19,8 @@ from gaze_core import GazeError, GazeTrainer, load_data
 from gaze_core.data.builder import cohort_of
 from gaze_core.training.checkpoints import KeepBest
 from oga_vit import OGATrainer
+from oga_vit.backbones import Backbone
+from oga_vit.bias import best_shift
 from oga_vit.oga_config import CHECKPOINTING
 
 ROWS = tiny_rows(14)
@@ -174,3 +178,44 @@ def test_a_stock_model_learns_the_data_sets_classes_and_hidden_regions(dataset, 
     assert config["hidden_regions"][0]["name"] == "header"
     with pytest.raises(GazeError, match="The model's classes"):
         make_trainer(tiny_model(id2label={0: "glaucoma", 1: "healthy"}), dataset, tmp_path)
+
+
+@pytest.mark.parametrize("kind", BACKBONES)
+def test_each_layer_steps_by_a_share_of_the_next_ones_rate(kind, tmp_path):
+    start, settings = tiny_model(kind), {"max_steps": 1, "head_learning_rate": 0.3}
+    plain, decayed = (weights(trained(tmp_path, tiny_model(kind), layer_decay=one, **settings)) for one in (1, 0.5))
+    layers = Backbone(start).layers
+    first, second, _ = (next(name for name, one in start.named_modules() if one is layer) for layer in layers)
+    for name, before in start.named_parameters():
+        share = 0.125 if "embeddings" in name else 0.25 if first in name or "downsample" in name else 1
+        share = 0.5 if second in name else share
+        assert_same(decayed[name] - before, share * (plain[name] - before))
+
+
+@pytest.mark.parametrize("kind", BACKBONES)
+def test_the_refitted_bias_is_the_best_one_on_whole_images(kind, dataset, tmp_path):
+    settings = {"patch_share": 0.25, "decoy_share": 0.25, "num_train_epochs": 1}
+    kept, refitted = (trained(tmp_path, tiny_model(kind), dataset, refit_bias=one, **settings) for one in (False, True))
+    assert [name for name, one in weights(kept).items() if not one.equal(weights(refitted)[name])] == [
+        "classifier.bias"
+    ]
+    output = refitted.predict(dataset)  # At the best bias, each class is predicted as often as it occurs.
+    assert softmax(output.predictions, axis=1)[:, 1].mean() == pytest.approx(output.label_ids.mean(), abs=1e-4)
+
+
+@pytest.mark.parametrize("margin", [2, 10, 20])
+def test_a_tilt_is_undone_however_sure_the_model_is(margin):
+    labels, tilt = np.arange(9) % 3, np.array([3.0, -1, -2])
+    assert best_shift(margin * np.eye(3)[labels] + tilt, labels) == pytest.approx(-tilt, abs=0.01)
+
+
+def test_a_class_without_training_images_leaves_the_bias_finite():
+    assert np.isfinite(best_shift(np.array([[2.0, 0, 1], [0, 2, 1]]), np.array([0, 1]))).all()
+
+
+@pytest.mark.parametrize("kind", BACKBONES)
+def test_mixed_precision_on_drawn_patches_stays_close_and_leaves_attention_fused(kind, tmp_path):
+    settings = {"learning_rate": 0.01, "patch_share": 0.5, "decoy_share": 0.25, "max_steps": 2}
+    mixed, plain = (trained(tmp_path, tiny_model(kind), bf16=bf16, **settings) for bf16 in (True, False))
+    assert mixed.model.config._attn_implementation == "sdpa"
+    assert mixed.evaluate()["eval_loss"] == pytest.approx(plain.evaluate()["eval_loss"], abs=0.02)
