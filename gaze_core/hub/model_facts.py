@@ -13,7 +13,7 @@ from huggingface_hub.errors import HFValidationError
 
 from gaze_core.errors import GazeError
 from gaze_core.hub.leaks import without_paths_and_tokens
-from gaze_core.hub.run_record import RECORD, RESULTS, TEST_RESULTS, result_digests, run_folder
+from gaze_core.hub.run_record import RECIPE, RECORD, RESULTS, TEST_RESULTS, result_digests, run_folder
 from gaze_core.hub.seal import CARD
 
 # Text is where names and paths hide, so a recipe's text goes up only under these keys. Numbers and switches all do.
@@ -43,7 +43,7 @@ class ModelFacts:
             raise GazeError(f"{folder} has no config.json. Name the folder that a training wrote.")
         run = run_folder(folder)
         config, record = read_settings(folder / "config.json"), read_settings(run / RECORD)
-        recipe, results = read_settings(run / "recipe.yaml"), read_settings(folder / RESULTS)
+        recipe, results = read_settings(run / RECIPE), read_settings(folder / RESULTS)
         if earlier := record.get("earlier_results"):
             # The recipe describes weights that this run overwrote, and `save_metrics` mixes their results with its own.
             is_new = result_digests(folder).get(TEST_RESULTS) != earlier.get(TEST_RESULTS)

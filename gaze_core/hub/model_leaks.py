@@ -10,7 +10,7 @@ from gaze_core.errors import Problems
 from gaze_core.hub.cards import model_card
 from gaze_core.hub.leaks import PrivateNames, names_in
 from gaze_core.hub.model_facts import ModelFacts
-from gaze_core.hub.run_record import remembered_names, run_folder
+from gaze_core.hub.run_record import SPLIT, remembered_names, run_folder
 
 _STOCK_TEXT = frozenset({"architectures", "auto_map", "dtype", "hidden_act", "model_type", "problem_type"})
 _STOCK_WORDS = "name left top right bottom height width shortest_edge longest_edge"
@@ -46,7 +46,7 @@ def _names_of_the_run(folder: Path) -> PrivateNames:
     """split.csv travels with the folder. Readers' names are known only where the model was trained."""
     names = PrivateNames()
     names.add(remembered_names(folder))
-    if (folder / "split.csv").is_file():
-        split = read_table(folder / "split.csv", ["image"], ["patient"])
+    if (folder / SPLIT).is_file():
+        split = read_table(folder / SPLIT, ["image"], ["patient"])
         names.add(names_in(split["image"], split.get("patient", [])))
     return names

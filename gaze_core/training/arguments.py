@@ -7,6 +7,7 @@ from transformers import TrainingArguments
 
 from gaze_core.data.controls import GAZE_MODES
 from gaze_core.errors import GazeError
+from gaze_core.training.scores import LOWER_IS_BETTER
 
 
 @dataclass
@@ -40,7 +41,7 @@ class GazeTrainingArguments(TrainingArguments):
         if self.num_train_epochs <= 0 and self.max_steps <= 0:
             raise GazeError(f"--num_train_epochs is {self.num_train_epochs}. Give a number above 0.")
         self.greater_is_better: bool | None
-        if self.greater_is_better is None and self.metric_for_best_model in ("brier", "eval_brier"):
+        if self.greater_is_better is None and str(self.metric_for_best_model).removeprefix("eval_") in LOWER_IS_BETTER:
             self.greater_is_better = False
         # Without this, CPU processes started together would each train alone, and bf16 would be refused.
         self.use_cpu: bool = self.use_cpu or not torch.accelerator.is_available()

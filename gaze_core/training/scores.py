@@ -19,6 +19,7 @@ SCORES = (
     "sensitivity_at_95_specificity",
     "brier",
 )
+LOWER_IS_BETTER = ("brier",)
 _CELLS_AT_ONCE = 2_000_000
 
 

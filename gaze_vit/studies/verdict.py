@@ -8,6 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
+from gaze_core.training.scores import LOWER_IS_BETTER
 from gaze_vit.studies.protocol import Arm, Control
 from gaze_vit.studies.results import SCORE_NAMES, Results
 from gaze_vit.studies.statistics import LEVEL, PairedTest, cohens_d, corrected_t_test, holm, mann_whitney, sample_size
@@ -47,7 +48,7 @@ def compare(results: Results) -> list[Comparison]:
     tests = [corrected_t_test(d, results.folds_a_repeat, ratio) if len(d) > 1 else None for d in differences]
     # A comparison lost to failed fits still counts in the family.
     adjusted = holm([test.p if test else 1.0 for test in tests]).tolist()
-    gain = -1 if results.endpoint == "brier" else 1
+    gain = -1 if results.endpoint in LOWER_IS_BETTER else 1
     return [
         Comparison(
             *pair, len(d), test, p, "undetected" if p >= LEVEL else "better" if gain * test.difference > 0 else "worse"
