@@ -24,6 +24,22 @@ def require_supported(config: Any) -> None:
         )
 
 
+def patch_grid(config: Any, size: Size) -> tuple[int, int]:
+    """(rows, columns) of the last layer's patches on an input of that size."""
+    is_windowed = config.model_type == "swin"
+    merged = 2 ** (len(config.depths) - 1) if is_windowed else 1
+    height, width = (side * merged for side in as_size(config.patch_size))
+    if size[0] % height or size[1] % width or min(size) <= 0:
+        raise GazeError(
+            f"The image size is {size[0]}x{size[1]}, but this model's patches are {height}x{width}. "
+            "Give --image_size a multiple of that."
+        )
+    grid = size[0] // height, size[1] // width
+    if is_windowed and min(grid) < config.window_size:
+        raise GazeError(f"This Swin needs an --image_size of at least {config.window_size * height} each way.")
+    return grid
+
+
 @dataclass(frozen=True)
 class Backbone:
     """A view of a stock `...ForImageClassification` model."""
@@ -64,19 +80,7 @@ class Backbone:
         return self.model.config.model_type in ("vit", "deit")
 
     def grid(self, size: Size) -> tuple[int, int]:
-        """(rows, columns) of the last layer's patches on an input of that size."""
-        config = self.model.config
-        merged = 2 ** (len(config.depths) - 1) if self.is_windowed else 1
-        height, width = (side * merged for side in as_size(config.patch_size))
-        if size[0] % height or size[1] % width or min(size) <= 0:
-            raise GazeError(
-                f"The image size is {size[0]}x{size[1]}, but this model's patches are {height}x{width}. "
-                "Give --image_size a multiple of that."
-            )
-        grid = size[0] // height, size[1] // width
-        if self.is_windowed and min(grid) < config.window_size:
-            raise GazeError(f"This Swin needs an --image_size of at least {config.window_size * height} each way.")
-        return grid
+        return patch_grid(self.model.config, size)
 
     def freeze_below(self, trainable_layers: int) -> int:
         """Freeze all that comes before the top layers, and return how many layers that is."""

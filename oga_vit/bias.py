@@ -10,12 +10,22 @@ import numpy as np
 import torch
 from scipy.optimize import minimize
 from scipy.special import log_softmax
+from torch import Tensor
 
+from gaze_core.errors import GazeError
 from gaze_core.training.terms import IGNORED
 
 
-def refit_bias(trainer: Any) -> None:
-    """Shift the bias of `trainer`'s classifier, to minimise the cross-entropy on its training set."""
+def refittable_bias(trainer: Any) -> Tensor:
+    """The classifier's bias. What would fail after the training is refused before it."""
+    bias = getattr(getattr(trainer.model, "classifier", None), "bias", None)
+    if bias is None or not bias.requires_grad or not hasattr(trainer.train_dataset, "__len__"):
+        raise GazeError("refit_bias needs a linear classifier that trains, and a data set with a length. Turn it off.")
+    return bias
+
+
+def refit_bias(trainer: Any, bias: Tensor) -> None:
+    """Shift the `bias` of `trainer`'s classifier, to minimise the cross-entropy on its training set."""
     trainer.model.eval()
     found = []
     for batch in trainer.get_test_dataloader(trainer.train_dataset):
@@ -23,7 +33,6 @@ def refit_bias(trainer: Any) -> None:
         logits = trainer.prediction_step(trainer.model, inputs, False)[1]
         found.append(trainer.accelerator.gather_for_metrics((logits.float(), batch["labels"])))
     logits, labels = (torch.cat(column).cpu().numpy() for column in zip(*found, strict=True))
-    bias = trainer.model.classifier.bias
     bias.data += bias.new_tensor(best_shift(logits[labels != IGNORED], labels[labels != IGNORED]))
 
 

@@ -35,8 +35,9 @@ class OGATrainingArguments(GazeTrainingArguments):
     patch_share: float = _flag(1.0, "Train on this share of each image's patches, drawn anew by gaze at each step.")
     patch_blur: float = _flag(1.0, "The σ, in patches, of the heatmap that patches are drawn by.")
     patch_power: float = _flag(1.0, "The power of that heatmap. Above 1, stray fixations are drawn less often.")
+    patch_by_mean: bool = _flag(False, "An image without gaze draws its patches by the mean heatmap, not evenly.")
     decoy_share: float = _flag(0.0, "The share of drawn patches that come from where nobody looked on another image.")
-    refit_bias: bool = _flag(True, "After training on some patches, fit the classifier's bias on whole images.")
+    refit_bias: bool = _flag(False, "After training on some patches, fit the classifier's bias on whole images.")
     min_crop: float = _flag(1.0, "Train on random crops whose sides are at least this share of the image's.")
     flip: bool = _flag(False, "Mirror half of the training images, with their gaze.")
 

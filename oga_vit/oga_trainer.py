@@ -19,7 +19,7 @@ from oga_vit.alignment import Alignment
 from oga_vit.attention import AttentionTap, class_token_only, eager_attention
 from oga_vit.augmentation import blurred, draw_views, viewed
 from oga_vit.backbones import Backbone
-from oga_vit.bias import refit_bias
+from oga_vit.bias import refit_bias, refittable_bias
 from oga_vit.frozen import FrozenLayers
 from oga_vit.loss import correlation, oga_loss
 from oga_vit.oga_config import OGATrainingArguments
@@ -51,9 +51,10 @@ class OGATrainer(GazeTrainer):
             self._frozen = FrozenLayers(self.backbone, count) if count else None
 
     def train(self, *args: Any, **kwargs: Any) -> Any:
+        bias = refittable_bias(self) if self.args.refits_bias else None
         output = super().train(*args, **kwargs)
-        if self.args.refits_bias and hasattr(self.train_dataset, "__len__"):
-            refit_bias(self)
+        if bias is not None:
+            refit_bias(self, bias)
         return output
 
     def own_learning_rates(self) -> dict[Tensor, float]:
@@ -137,8 +138,7 @@ class OGATrainer(GazeTrainer):
 
     def _varied(self, batch: Batch) -> Batch:
         """The batch as this step sees it: cropped, flipped, and cut down to some of its patches."""
-        args, pixels = self.args, batch["pixel_values"]
-        grid = self.backbone.grid(pixels.shape[2:])
+        args, pixels, grid = self.args, batch["pixel_values"], self._grid(batch)
         if self._mean_heatmap is not None:
             own = batch["heatmap"]
             batch = {**batch, "guide": torch.where(own.any((1, 2), keepdim=True), own, self._mean_heatmap)}
@@ -156,7 +156,7 @@ class OGATrainer(GazeTrainer):
         return {**batch, "drawn": drawn}
 
     def _is_quicker_unfused(self, batch: Batch) -> bool:
-        rows, columns = self.backbone.grid(batch["pixel_values"].shape[2:])
+        rows, columns = self._grid(batch)
         tokens = batch["drawn"].patches.shape[1] if "drawn" in batch else rows * columns
         return self.args.bf16 and self.args.device.type == "cpu" and tokens <= _FEW_TOKENS
 
@@ -167,29 +167,33 @@ class OGATrainer(GazeTrainer):
             self._frozen.evaluate()
         if "heatmap" not in batch:
             return model(pixel_values=pixels), []
-        grid = self.backbone.grid(pixels.shape[2:])
-        if batch["heatmap"].shape[1:] != grid:
-            raise GazeError(f"A heatmap is {tuple(batch['heatmap'].shape[1:])}, but the model's grid is {grid}.")
-        all_queries = self._alignment.needs_all_queries or not model.training
+        grid, all_queries = self._grid(batch), self._alignment.needs_all_queries or not model.training
         with ExitStack() as stack:
             for tap in self._taps:
                 stack.enter_context(tap.attached())
             return model(pixel_values=pixels), [tap.weights(grid, all_queries) for tap in self._taps]
+
+    def _grid(self, batch: Batch) -> tuple[int, int]:
+        grid = self.backbone.grid(batch["pixel_values"].shape[2:])
+        if "heatmap" in batch and batch["heatmap"].shape[1:] != grid:
+            raise GazeError(f"A heatmap is {tuple(batch['heatmap'].shape[1:])}, but the model's grid is {grid}.")
+        return grid
 
     def _run(self, pixels: Tensor) -> Any:
         with fast_linear(self.model), self.accelerator.autocast():
             return self.model(**self._prepare_inputs({"pixel_values": pixels}))
 
     def _take_in_gaze(self, heatmaps: Iterable[Any]) -> None:
-        """Require gaze where it is aligned with. Images without any draw their patches by the others' mean."""
+        """Require gaze where it is aligned with, and keep its mean where patches are drawn by that."""
+        args = self.args
         maps = (torch.as_tensor(one, dtype=torch.float32) for one in heatmaps if np.asarray(one).any())
-        if self.args.alpha or (self.args.patch_share < 1 and self.args.gaze != "none"):
-            first = next(maps, None)
-            if first is None and self.args.alpha:
-                raise no_gaze_error(self.args)
-            if first is not None and self.args.patch_share < 1:
-                total = sum(maps, first)
-                self._mean_heatmap = (total / total.sum()).to(self.args.device)
+        needs_mean = args.patch_by_mean and args.patch_share < 1 and args.gaze != "none"
+        first = next(maps, None) if args.alpha or needs_mean else None
+        if first is None and args.alpha:
+            raise no_gaze_error(args)
+        if first is not None and needs_mean:
+            total = sum(maps, first)
+            self._mean_heatmap = (total / total.sum()).to(args.device)
 
 
 def no_gaze_error(args: OGATrainingArguments) -> GazeError:

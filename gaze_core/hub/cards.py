@@ -79,7 +79,8 @@ def _method(facts: ModelFacts) -> str:
     if not facts.recipe:
         return "unknown"
     unguided = facts.recipe.get("gaze") == "none" or facts.results.get("train_images_with_gaze") == 0
-    return "oga" if facts.recipe.get("method") == "oga" and facts.recipe.get("alpha") != 0 and not unguided else "plain"
+    uses_gaze = facts.recipe.get("alpha") != 0 or facts.recipe.get("patch_share", 1) != 1
+    return "oga" if facts.recipe.get("method") == "oga" and uses_gaze and not unguided else "plain"
 
 
 def _interval(results: dict[str, float], key: str) -> str:

@@ -19,7 +19,7 @@ from gaze_core.hub.seal import CARD
 # Text is where names and paths hide, so a recipe's text goes up only under these keys. Numbers and switches all do.
 _TEXT_SETTINGS = frozenset(
     {"method", "gaze", "positive_label", "optim", "lr_scheduler_type", "metric_for_best_model"}
-    | {"eval_strategy", "save_strategy", "logging_strategy", "bf16"}
+    | {"eval_strategy", "save_strategy", "logging_strategy", "bf16", "align", "heads_for"}
 )
 _START = "model_name_or_path"
 _LOCAL_SETTINGS = re.compile(r"(hub|trackio|push_to_hub).*|.*_(dir|path)|public|data|run_name|project|resume_from.*")

@@ -103,7 +103,12 @@ class GazeTrainer(TermTrainer, SafeUploads, WholeCheckpoints):
                 self.processing_class = plain_processor(self.model.config, self.processing_class)
             purpose = {"Training": "train", "Evaluation": "validation"}.get(description, "test")
             dataset = self.examples(cohort, purpose)
-        return super()._get_dataloader(dataset, description, *args, **kwargs)
+        drops_last = self.args.dataloader_drop_last
+        self.args.dataloader_drop_last = drops_last and description == "Training"  # A score must count every image.
+        try:
+            return super()._get_dataloader(dataset, description, *args, **kwargs)
+        finally:
+            self.args.dataloader_drop_last = drops_last
 
     def _prepare_inputs(self, inputs: Batch) -> Batch:
         batch = super()._prepare_inputs(inputs)

@@ -12,7 +12,7 @@ from gaze_core.data.splits import Split
 from gaze_core.training.processing import as_size, plain_processor, processor_size
 from gaze_vit.methods.base import Method
 from gaze_vit.methods.pretrained import pretrained_classifier, pretrained_config
-from oga_vit.backbones import Backbone, require_supported
+from oga_vit.backbones import Backbone, patch_grid, require_supported
 from oga_vit.oga_config import OGATrainingArguments
 from oga_vit.oga_trainer import OGATrainer, no_gaze_error
 from oga_vit.snapshots import AttentionSnapshots
@@ -55,7 +55,9 @@ class OGA(Method):
     def _processor(self) -> Any:
         config = pretrained_config(self.args.model_name_or_path)
         require_supported(config)
-        return plain_processor(config, size=as_size(self.args.image_size) if self.args.image_size else None)
+        processor = plain_processor(config, size=as_size(self.args.image_size) if self.args.image_size else None)
+        patch_grid(config, processor_size(processor))  # A wrong size is refused before any image is decoded.
+        return processor
 
 
 METHOD = OGA

@@ -9,7 +9,9 @@ head_learning_rate: 1.0e-3
 patch_share: 0.25
 patch_blur: 1.0
 patch_power: 4.0
+patch_by_mean: true
 decoy_share: 0.25
+refit_bias: true
 align: class_token
 alpha: 0.5
 num_train_epochs: 6

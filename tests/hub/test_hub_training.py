@@ -26,6 +26,7 @@ FILES = {"README.md", "config.json", "preprocessor_config.json", "recipe.yaml", 
 SMALL = "--image_size 40x80 --hidden_size 16 --num_hidden_layers 1 --head_dim 4 --intermediate_size 16"
 RECIPES = {
     "oga": ("--model_name_or_path maker/base", "OGA-ViT:"),
+    "oga-fast": ("--model_name_or_path maker/base --alpha 0 --heads_for reader", "drawn by gaze"),
     "foi": (f"{SMALL} --min_fixations 2", "FOI-ViT:"),
     "vit": (SMALL, "no guidance from gaze"),
     "vit-overlay": (SMALL, "It needs gaze at prediction time"),
@@ -66,7 +67,7 @@ def test_each_kind_of_model_comes_back_the_same(hub, base, data, tmp_path, monke
     assert Recipe.load(tmp_path / "sent.yaml").stored() == Recipe.load(folder / "recipe.yaml").stored()
 
     card, results = ModelCard(repo.files["README.md"].decode()), json.loads((folder / "all_results.json").read_text())
-    assert RECIPES[recipe][1] in card.text and card.data.base_model == (base if recipe == "oga" else None)
+    assert RECIPES[recipe][1] in card.text and card.data.base_model == (base if recipe.startswith("oga") else None)
     assert {one.metric_type: one.metric_value for one in card.data.eval_results}["brier"] == round(
         results["test_brier"], 4
     )

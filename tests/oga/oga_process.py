@@ -12,6 +12,7 @@ from transformers import TrainerCallback
 
 ROWS = tiny_rows(14)
 VARIED = {"optim": "adamw_torch", "learning_rate": 0.01, "patch_share": 0.5, "decoy_share": 0.3, "flip": True}
+VARIED |= {"patch_by_mean": True, "refit_bias": True, "layer_decay": 0.8}
 VARIED["adam_epsilon"] = 1e-4  # A key's bias has no gradient but rounding, which Adam would scale up to a whole step.
 
 

@@ -90,7 +90,7 @@ def test_an_image_without_gaze_shows_only_what_readers_view_on_the_others(flip, 
     gaze = torch.zeros(4, 4)
     gaze[:2, :2] = 0.25
     rows, found = [row | {"heatmap": gaze * (k == 0)} for k, row in enumerate(tiny_rows(4))], []
-    settings = {"patch_share": 0.25, "patch_blur": 0, "flip": flip, "refit_bias": False}
+    settings = {"patch_share": 0.25, "patch_blur": 0, "flip": flip, "patch_by_mean": True}
     for _ in range(2):
         trainer = make_trainer(tiny_model(), rows, tmp_path, per_device_train_batch_size=2, **settings)
         trainer.train()

@@ -194,12 +194,13 @@ def test_each_layer_steps_by_a_share_of_the_next_ones_rate(kind, tmp_path):
 
 @pytest.mark.parametrize("kind", BACKBONES)
 def test_the_refitted_bias_is_the_best_one_on_whole_images(kind, dataset, tmp_path):
-    settings = {"patch_share": 0.25, "decoy_share": 0.25, "num_train_epochs": 1}
+    settings = {"patch_share": 0.25, "decoy_share": 0.25, "num_train_epochs": 1, "dataloader_drop_last": True}
     kept, refitted = (trained(tmp_path, tiny_model(kind), dataset, refit_bias=one, **settings) for one in (False, True))
     assert [name for name, one in weights(kept).items() if not one.equal(weights(refitted)[name])] == [
         "classifier.bias"
     ]
     output = refitted.predict(dataset)  # At the best bias, each class is predicted as often as it occurs.
+    assert len(output.predictions) == len(dataset)
     assert softmax(output.predictions, axis=1)[:, 1].mean() == pytest.approx(output.label_ids.mean(), abs=1e-4)
 
 
@@ -219,3 +220,18 @@ def test_mixed_precision_on_drawn_patches_stays_close_and_leaves_attention_fused
     mixed, plain = (trained(tmp_path, tiny_model(kind), bf16=bf16, **settings) for bf16 in (True, False))
     assert mixed.model.config._attn_implementation == "sdpa"
     assert mixed.evaluate()["eval_loss"] == pytest.approx(plain.evaluate()["eval_loss"], abs=0.02)
+
+
+def test_a_bias_that_cannot_be_refitted_is_refused_before_training(tmp_path):
+    model = tiny_model()
+    model.classifier = torch.nn.Sequential(model.classifier)
+    trainer = make_trainer(model, ROWS, tmp_path, patch_share=0.5, refit_bias=True)
+    with pytest.raises(GazeError, match="linear classifier"):
+        trainer.train()
+    assert trainer.state.global_step == 0
+
+
+@pytest.mark.parametrize("settings", [{}, {"patch_share": 0.5, "patch_by_mean": True}, {"flip": True}])
+def test_a_heatmap_on_another_grid_is_named(settings, tmp_path):
+    with pytest.raises(GazeError, match=r"A heatmap is \(3, 3\)"):
+        trained(tmp_path, rows=[row | {"heatmap": torch.ones(3, 3) / 9} for row in ROWS], **settings)

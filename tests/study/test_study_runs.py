@@ -247,6 +247,7 @@ def test_two_processes_resume_a_killed_study_with_the_results_of_one(home, tmp_p
         ({"endpoint": "auc"}, "auroc"),
         ({"learning_rat": 1}, "Did you mean --learning_rate"),
         ({"alpha": [0.1, 2]}, "--alpha is 2"),
+        ({"image_size": 36}, "patches are 8x8"),
         ({"push_to_hub": True}, "not for a study"),
         ({"recipes": ["oga", "foi"], "patch_size": 8}, "--min_fixations 8"),
         ({"recipes": ["oga", "foi"], "patch_size": 8, "scanpath": 2, **TWO_SCANPATHS}, "numbered 0 to 1"),
