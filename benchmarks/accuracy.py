@@ -16,8 +16,9 @@ from cues import CUES, planted
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.folder import read_folder
 from gaze_core.data.splits import Split, split_cohort, stratified_folds
-from gaze_vit.fitting import fit
-from gaze_vit.recipe import Recipe, parse_flags
+from gaze_vit.recipes.flags import parse_flags
+from gaze_vit.recipes.recipe import Recipe
+from gaze_vit.training.fitting import fit
 
 SHOWN = ("accuracy", "f1", "auroc", "label_loss", "gaze_cc", "class_token_gaze_cc")
 
@@ -43,7 +44,7 @@ def measure(
 
 def main(words: Sequence[str]) -> None:
     parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
-    parser.add_argument("--data", required=True)
+    parser.add_argument("--data", required=True, type=Path)
     parser.add_argument("--recipe", default="oga-fast")
     parser.add_argument("--cues", nargs="+", choices=CUES, default=[], help="true in training, lying at test")
     parser.add_argument("--per_class", type=int, default=0, help="train on this many images of each class")
@@ -51,7 +52,7 @@ def main(words: Sequence[str]) -> None:
     parser.add_argument("--explore", action="store_true", help="score a third of the training part, not the test part")
     args, flags = parser.parse_known_args(words)
     recipe = Recipe.load(args.recipe)
-    recipe, cohort = recipe.with_settings(**parse_flags(flags, [recipe])), read_folder(args.data)
+    recipe, cohort = recipe.with_settings(**parse_flags(flags, [recipe.method_class])), read_folder(args.data)
     for seed in args.seeds:
         scores = measure(recipe, cohort, seed, args.cues, args.per_class, args.explore)
         print(json.dumps({"seed": seed, **scores}), flush=True)

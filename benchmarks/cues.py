@@ -44,7 +44,7 @@ def planted(cohort: Cohort, cues: Sequence[str], lying: Collection[int], folder:
         if "viewed" in cues:
             pen.rectangle(_best_block(_block_means(usual)), colour)
         image.save(folder / f"{number}.png", compress_level=1)
-        cases.append(replace(case, path=folder / f"{number}.png"))
+        cases.append(replace(case, path=folder / f"{number}.png", digest=""))
     return replace(cohort, cases=tuple(cases), regions=())
 
 

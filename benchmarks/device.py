@@ -25,8 +25,8 @@ TOLERANCES = {"float32": 2e-3, "bf16": 5e-2}
 
 
 def fitted(data: Path, recipe: str, callbacks: Any = (), **flags: Any) -> Any:
-    from gaze_vit.fitting import fit
-    from gaze_vit.recipe import Recipe
+    from gaze_vit.recipes.recipe import Recipe
+    from gaze_vit.training.fitting import fit
 
     cohort = read_folder(data)
     split = Split(np.arange(len(cohort) - 8), np.arange(0), np.arange(len(cohort) - 8, len(cohort)))

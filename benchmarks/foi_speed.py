@@ -40,8 +40,8 @@ def first_decode(data: Path) -> float:
 
 
 def ours(data: Path, recipe: str, steps: int, **flags: Any) -> float:
-    from gaze_vit.fitting import fit
-    from gaze_vit.recipe import Recipe
+    from gaze_vit.recipes.recipe import Recipe
+    from gaze_vit.training.fitting import fit
 
     clock = step_clock()
     cohort = read_folder(data, [SIZE])

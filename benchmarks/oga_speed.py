@@ -25,8 +25,8 @@ FAST = {"recipe": "oga-fast", "model": "facebook/dinov2-small"}
 
 def our_step(data: Path, model: str, steps: int, recipe: str = "oga", **flags: Any) -> float:
     """Seconds an image."""
-    from gaze_vit.fitting import fit
-    from gaze_vit.recipe import Recipe
+    from gaze_vit.recipes.recipe import Recipe
+    from gaze_vit.training.fitting import fit
 
     cohort, clock = read_folder(data), step_clock()
     settings = Recipe.load(recipe).with_settings(model_name_or_path=model, max_steps=steps + 1, eval_strategy="no")
@@ -52,7 +52,7 @@ def plain_step(data: Path, model: str, steps: int, resized: bool = False) -> flo
 
 def our_fit(data: Path, model: str, recipe: str, **flags: Any) -> float:
     """Seconds, with an empty cache."""
-    from gaze_vit.training import train
+    from gaze_vit.training.running import train
 
     os.environ["GAZE_VIT_CACHE"] += f"-{os.getpid()}"
     started = time.perf_counter()

@@ -14,7 +14,7 @@ from gaze_core.synthetic import synthesize
 
 
 def ours(model: Path, images: Path) -> tuple[float, np.ndarray]:
-    from gaze_vit.prediction import predict
+    from gaze_vit.prediction.predicting import predict
 
     started = time.perf_counter()
     table = predict(model, images)

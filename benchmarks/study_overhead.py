@@ -14,8 +14,9 @@ import pandas as pd
 from timing import scratch
 
 from gaze_core.synthetic import synthesize
-from gaze_vit.recipe import Recipe, parse_flags
-from gaze_vit.studies import study
+from gaze_vit import study
+from gaze_vit.methods.foi import FOI
+from gaze_vit.recipes.flags import parse_flags
 
 TARGET = 0.10
 FITS_OF_A_DEFAULT_STUDY = 25
@@ -28,7 +29,7 @@ def main() -> None:
     parser.add_argument("--reports", type=int, default=185)
     parser.add_argument("--folds", type=int, default=3)
     args, words = parser.parse_known_args()
-    flags = {"scanpath": 0} | parse_flags(words, [Recipe.load("foi")])
+    flags = {"scanpath": 0} | parse_flags(words, [FOI])
     with scratch() as folder:
         data = synthesize(folder / "data", args.reports, (1000, 500))
         began = time.perf_counter()

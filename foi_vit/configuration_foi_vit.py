@@ -65,6 +65,18 @@ class FOIViTConfig(PreTrainedConfig):
         """The tokens that follow the class token."""
         return math.prod(self.grid) if self.scanpath is None else len(self.scanpath)
 
+    @property
+    def description(self) -> list[str]:
+        """The model's lines in its card. The control, which reads no scanpath, has none."""
+        source = getattr(self, "scanpath_source", {})
+        eye = {"OD": "right", "OS": "left"}.get(source.get("eye", "")) if source.get("gaze") == "own" else None
+        lines = [
+            "FOI-ViT: the model reads only the patches that one scanpath visited, in viewing order. The same scanpath, "
+            "which `config.json` holds, is applied to every image, so prediction needs no gaze.",
+            f"It came from a {eye} eye and is not mirrored, so the model may do differently on the other eye.",
+        ]
+        return lines[: 2 if eye else 1] if self.scanpath else []
+
     def _check_sizes(self) -> None:
         for name in _COUNTS:
             if not isinstance(getattr(self, name), int) or getattr(self, name) < 1:

@@ -76,10 +76,10 @@ class FOIViTForImageClassification(PreTrainedModel):
 
     config_class = FOIViTConfig
     main_input_name = "pixel_values"
-    input_modalities = ("image",)
+    input_modalities = "image"
     supports_gradient_checkpointing = True
     _supports_sdpa = True
-    _no_split_modules = ("Embeddings", "Layer")
+    _no_split_modules = ["Embeddings", "Layer"]  # noqa: RUF012
     accepts_uint8 = True  # It normalises only the patches that it cuts.
 
     def __init__(self, config: FOIViTConfig) -> None:
@@ -87,7 +87,7 @@ class FOIViTForImageClassification(PreTrainedModel):
         self.embeddings = Embeddings(config)
         self.layers = nn.ModuleList(Layer(config) for _ in range(config.num_hidden_layers))
         self.norm = nn.LayerNorm(config.hidden_size)
-        self.classifier = nn.Linear(config.hidden_size, config.num_labels)
+        self.classifier = nn.Linear(config.hidden_size, len(config.id2label or ()))
         self.post_init()
 
     def _init_weights(self, module: nn.Module) -> None:

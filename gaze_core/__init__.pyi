@@ -1,7 +1,7 @@
-from .data.builder import GazeDatasetBuilder as GazeDatasetBuilder
-from .data.builder import load_data as load_data
 from .data.heatmaps import heatmap as heatmap
 from .data.images import open_image as open_image
+from .dataset import GazeDatasetBuilder as GazeDatasetBuilder
+from .dataset import load_data as load_data
 from .errors import GazeError as GazeError
 from .training.arguments import GazeTrainingArguments as GazeTrainingArguments
 from .training.trainer import GazeTrainer as GazeTrainer

@@ -1,6 +1,6 @@
 from .checking import check as check
-from .evaluation import evaluate as evaluate
 from .explanation import explain as explain
-from .prediction import predict as predict
-from .studies import study as study
-from .training import train as train
+from .prediction.evaluating import evaluate as evaluate
+from .prediction.predicting import predict as predict
+from .studies.running import study as study
+from .training.running import train as train

@@ -1,10 +1,35 @@
-"""Random crops and flips that move the gaze with the image, and the blur of a heatmap."""
+"""What a training step sees of an image: a random crop or flip, with which the gaze moves, and some of its patches."""
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
 
-from gaze_core.training.terms import Batch
+from gaze_core.training.losses import Batch
+from oga_vit.backbones import Backbone
+from oga_vit.oga_config import OGATrainingArguments
+from oga_vit.patches import Drawn, blanked_undrawn, draw_patches, normalized
+
+
+def augmented(
+    batch: Batch, args: OGATrainingArguments, backbone: Backbone, mean_heatmap: Tensor | None
+) -> tuple[Batch, Drawn | None]:
+    """The batch as this step sees it, and its drawn patches. An image without gaze draws by any `mean_heatmap`."""
+    pixels = batch["pixel_values"]
+    grid = backbone.grid(pixels)
+    guide = batch["heatmap"] if "heatmap" in batch and args.gaze != "none" else pixels.new_zeros(len(pixels), *grid)
+    if mean_heatmap is not None:
+        guide = torch.where(guide.any((1, 2), keepdim=True), guide, mean_heatmap)
+    batch = {**batch, "guide": guide}
+    if args.min_crop < 1 or args.flip:
+        batch = viewed(batch, *draw_views(len(pixels), args.min_crop, args.flip, pixels.device), grid)
+    if args.patch_share == 1:
+        return batch, None
+    count = max(1, round(args.patch_share * grid[0] * grid[1]))
+    decoys = 0 if backbone.needs_whole_grid else int(args.decoy_share * count)
+    drawn = draw_patches(blurred(batch["guide"], args.patch_blur).flatten(1), count, decoys, args.patch_power)
+    if backbone.needs_whole_grid:
+        return {**batch, "pixel_values": blanked_undrawn(batch["pixel_values"], drawn, grid)}, None
+    return batch, drawn
 
 
 def blurred(heatmaps: Tensor, sigma_cells: float) -> Tensor:
@@ -44,12 +69,6 @@ def viewed(batch: Batch, start: Tensor, end: Tensor, grid: tuple[int, int]) -> B
         cells = patches.to(cells.dtype) @ cells if name == "transitions" else cells
         moved[name] = normalized(cells).view_as(batch[name])
     return {**batch, **moved}
-
-
-def normalized(distributions: Tensor) -> Tensor:
-    """Each image's entries scaled to sum to 1, unless all are 0."""
-    totals = distributions.sum(tuple(range(1, distributions.ndim)), keepdim=True)
-    return distributions / torch.where(totals > 0, totals, 1)
 
 
 def _overlaps(start: Tensor, end: Tensor, cells: int) -> Tensor:

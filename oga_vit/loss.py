@@ -29,7 +29,7 @@ def alignment_loss(attention_map: Tensor, heatmap: Tensor, images_with_gaze: Ten
     return total / torch.where(count > 0, count, 1)
 
 
-def oga_loss(label_loss: Tensor, alignment: Tensor, alpha: float) -> Tensor:
+def oga_loss(label_loss: Tensor, alignment: Tensor | float, alpha: float) -> Tensor:
     """Equation 1."""
     return (1 - alpha) * label_loss + alpha * alignment
 

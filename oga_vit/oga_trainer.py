@@ -1,60 +1,98 @@
 """The trainer of OGA-ViT."""
 
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, contextmanager
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from copy import copy
 from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from accelerate.utils import convert_to_fp32
+from numpy.typing import ArrayLike
+from torch import Tensor, nn
+from torch.utils.data import DataLoader
+from transformers import TrainingArguments
+from transformers.modeling_outputs import ImageClassifierOutput
+from transformers.trainer_utils import TrainOutput
 
 from gaze_core.data.cohort import Cohort
-from gaze_core.data.controls import Averaged, gaze_sources
+from gaze_core.data.guidance import Guidance, MeanMaps
 from gaze_core.errors import GazeError
 from gaze_core.training.cpu import fast_linear
 from gaze_core.training.examples import Examples
-from gaze_core.training.terms import Batch, Terms, mean_of
+from gaze_core.training.losses import IGNORED, Batch, Losses, mean_of
+from gaze_core.training.scoped import reusing_memory
+from gaze_core.training.scores import GAZE_AGREEMENT
 from gaze_core.training.trainer import GazeTrainer
 from oga_vit.alignment import Alignment
-from oga_vit.attention import AttentionTap, class_token_only, eager_attention
-from oga_vit.augmentation import blurred, draw_views, viewed
-from oga_vit.backbones import Backbone
-from oga_vit.bias import refit_bias, refittable_bias
-from oga_vit.frozen import FrozenLayers
+from oga_vit.attention import ALL_TOKENS
+from oga_vit.augmentation import augmented
+from oga_vit.backbones import backbone_of, patch_grid
+from oga_vit.bias import best_shift
+from oga_vit.frozen import FrozenOutputs, frozen_digest
 from oga_vit.loss import correlation, oga_loss
+from oga_vit.modeling_oga_vit import OGAViT
 from oga_vit.oga_config import OGATrainingArguments
-from oga_vit.patches import blanked_undrawn, draw_patches, only_drawn
 from oga_vit.targets import Targets
-
-_MEANS_OVER_GAZE = ("alignment_loss", "order_loss", "gaze_cc", "class_token_gaze_cc")
-_FEW_TOKENS = 300  # Up to here, a CPU's fused bf16 attention saves little memory, and its backward pass is slower.
 
 
 class OGATrainer(GazeTrainer):
-    """Trains a stock vision transformer on (1 − α) · CE + α · L_AA. The model's class and weights' names stay stock.
+    """Trains a stock vision transformer on (1 − α) · CE + α · L_AA. `model` stays stock, and `network` runs it.
 
     A batch holds `pixel_values`, `labels` and `heatmap` (batch, rows, columns), all zeros for an image without gaze.
     """
 
     Arguments = OGATrainingArguments
+    args: OGATrainingArguments
 
-    def __init__(self, *args: Any, **kwargs: Any) -> None:
-        super().__init__(*args, **kwargs)
-        self.backbone = Backbone(self.model)
-        self._alignment = Alignment(self.backbone, self.args)
-        layers, aligned = self.backbone.layers, min(self.args.aligned_layers, self.backbone.alignable_layers)
-        self._taps = [AttentionTap(self.backbone, layer) for layer in layers[-aligned:]]
+    def losses(self, model: nn.Module, batch: Batch, counts: Losses) -> tuple[ImageClassifierOutput, Losses]:
+        is_training, drawn = self.model.training, None
+        if "heatmap" in batch and batch["heatmap"].shape[1:] != (grid := self.backbone.grid(batch["pixel_values"])):
+            raise GazeError(f"A heatmap is {tuple(batch['heatmap'].shape[1:])}, but the model's grid is {grid}.")
+        if is_training and self.args.varies_images:
+            batch, drawn = augmented(batch, self.args, self.backbone, self._mean_heatmap)
+        queries = None if "heatmap" not in batch else self._alignment.queries if is_training else ALL_TOKENS
+        with self.accelerator.autocast():
+            network = model if model is self._in_training else self.network
+            outputs = convert_to_fp32(network(batch["pixel_values"], queries, drawn, batch.get("frozen_output")))
+        losses = {"label_loss": self.label_loss(outputs, batch["labels"], counts["label_loss"])}
+        if outputs.attentions:
+            losses |= self._alignment.losses(outputs.attentions, batch, drawn, counts["alignment_loss"])
+        if outputs.attentions and not is_training:
+            for name, found in zip(GAZE_AGREEMENT, self._alignment.maps(outputs.attentions[-1]), strict=True):
+                losses[name] = mean_of(correlation(found, batch["heatmap"].flatten(1)).sum(), counts[name])
+        return outputs, losses
+
+    def total_loss(self, losses: Losses) -> Tensor:
+        alignment = losses.get("alignment_loss", 0) + self.args.order_weight * losses.get("order_loss", 0)
+        return oga_loss(losses["label_loss"], alignment, self.args.alpha)
+
+    def counts(self, batch: Batch) -> Losses:
+        names = ("alignment_loss", "order_loss", *GAZE_AGREEMENT) if "heatmap" in batch else ()
+        return super().counts(batch) | {name: batch["heatmap"].flatten(1).any(1).sum() for name in names}
+
+    def prepare_model(self) -> None:
+        super().prepare_model()
+        args, self.backbone = self.args, backbone_of(self.model)
+        aligned = min(args.aligned_layers, self.backbone.alignable_layers)
+        frozen = 0 if args.trainable_layers is None else self.backbone.freeze_below(args.trainable_layers)
+        self.network = OGAViT(self.model, aligned, min(frozen, len(self.backbone.layers) - aligned))
+        self._alignment, self._frozen_digest = Alignment(self.backbone, args), ""
+        self._in_training: nn.Module | None = None
         self._mean_heatmap: Tensor | None = None
-        self._frozen: FrozenLayers | None = None
-        if self.args.trainable_layers is not None:
-            count = min(self.backbone.freeze_below(self.args.trainable_layers), len(layers) - aligned)
-            self._frozen = FrozenLayers(self.backbone, count) if count else None
 
-    def train(self, *args: Any, **kwargs: Any) -> Any:
-        bias = refittable_bias(self) if self.args.refits_bias else None
-        output = super().train(*args, **kwargs)
-        if bias is not None:
-            refit_bias(self, bias)
+    def set_initial_training_values(self, args: TrainingArguments, dataloader: DataLoader) -> Any:
+        """Training begins, and steps through `model_wrapped`: the network, shared among the processes."""
+        if self.args.refit_bias and not (self._bias is not None and hasattr(self.train_dataset, "__len__")):
+            raise GazeError("refit_bias needs a linear classifier that trains, and data with a length. Turn it off.")
+        self.model_wrapped = self._in_training = self.accelerator.prepare_model(copy(self.network))
+        return super().set_initial_training_values(args, dataloader)
+
+    def train(self, *args: Any, **kwargs: Any) -> TrainOutput:
+        with reusing_memory():
+            output = super().train(*args, **kwargs)
+            if self.args.refit_bias and self._bias is not None:
+                self._bias.data += self._bias.new_tensor(best_shift(*self._training_logits()))
         return output
 
     def own_learning_rates(self) -> dict[Tensor, float]:
@@ -62,140 +100,76 @@ class OGATrainer(GazeTrainer):
         lower = {one: self.args.learning_rate * decay**depth for one, depth in depths if depth and decay < 1}
         return lower | super().own_learning_rates()
 
-    def terms(self, model: Any, batch: Batch, counts: Terms) -> tuple[Any, Terms]:
-        outputs, attentions = self._forward(model, batch)
-        terms = {"label_loss": self.label_loss(outputs.logits, batch, counts)}
-        if attentions:
-            terms |= self._alignment.terms(attentions, batch, counts["alignment_loss"])
-        if attentions and not model.training:
-            for name, found in zip(_MEANS_OVER_GAZE[2:], self._alignment.maps(attentions[-1]), strict=True):
-                terms[name] = mean_of(correlation(found, batch["heatmap"].flatten(1)).sum(), counts[name])
-        return outputs, terms
-
-    def combine(self, terms: Mapping[str, Tensor]) -> Tensor:
-        zero = torch.zeros_like(terms["label_loss"])
-        alignment = terms.get("alignment_loss", zero) + self.args.order_weight * terms.get("order_loss", zero)
-        return oga_loss(terms["label_loss"], alignment, self.args.alpha)
-
-    def counts(self, batch: Batch) -> Terms:
-        counts = super().counts(batch)
-        if "heatmap" in batch:
-            counts |= dict.fromkeys(_MEANS_OVER_GAZE, batch["heatmap"].flatten(1).any(1).sum())
-        return counts
-
-    def examples(self, cohort: Cohort, purpose: str) -> Examples:
-        examples, args = super().examples(cohort, purpose), self.args
-        grid, training = self.backbone.grid(examples.size), self.training_cohort or cohort
-        is_test = purpose == "test"  # Test gaze is only compared with, so it is each image's own, pooled plainly.
-        sources = gaze_sources("own" if is_test else args.gaze, cohort, training, args.seed)
+    def examples(self, cohort: Cohort, part: str) -> Examples:
+        examples, args, training = super().examples(cohort, part), self.args, self.training_cases or cohort
+        grid, heads = (
+            patch_grid(self.model.config, examples.size),
+            self.backbone.layers[-1].attention.num_attention_heads,
+        )
+        # Test gaze is only compared with, so it is each image's own, pooled plainly.
+        sources = Guidance("own" if part == "test" else args.gaze, training, args.seed).sources(cohort)
         if any(sources):
-            targets = Targets(grid) if is_test else Targets.for_training(args, self.backbone, grid, training)
-            examples.columns |= {name: Averaged(sources, *column) for name, column in targets.columns().items()}
-        if purpose == "train":
+            targets = Targets(grid) if part == "test" else Targets.for_training(args, heads, grid, training)
+            examples.columns |= {name: MeanMaps(sources, *column) for name, column in targets.columns().items()}
+        if part == "train":
             self._take_in_gaze(examples.columns["heatmap"][row] for row, cases in enumerate(sources) if cases)
-        if self._frozen and not (purpose == "train" and args.varies_images):
+        if self.network.frozen_layers and not (part == "train" and args.varies_images):
+            self._frozen_digest = self._frozen_digest or frozen_digest(self.network)
             precision = self.accelerator.native_amp and self.accelerator.mixed_precision
-            manner = f"{self.processing_class.image_mean} {self.processing_class.image_std} {precision}"
-            examples.columns["frozen_output"] = self._frozen.outputs(examples, self._run, manner)
+            digest = f"{self._frozen_digest} {self.processing_class.image_mean} {self.processing_class.image_std}"
+            examples.columns["frozen_output"] = FrozenOutputs(examples, self._run_frozen, f"{digest} {precision}")
         return examples
 
-    def get_train_dataloader(self) -> Any:
-        rows = self.train_dataset
-        if self.training_cohort is None and hasattr(rows, "__len__"):
+    def get_train_dataloader(self) -> DataLoader:
+        loader, rows = super().get_train_dataloader(), self.train_dataset
+        if self.training_cases is None and hasattr(rows, "__len__"):
             if self.args.gaze not in ("own", "none") or self.args.experts_only or self.args.weigh_by_duration:
                 raise GazeError("gaze, experts_only and weigh_by_duration need readings. Train on load_data's rows.")
             self._take_in_gaze(rows[row].get("heatmap", 0) for row in range(len(rows)))
-        return super().get_train_dataloader()
+        return loader
 
-    def training_step(self, model: Any, inputs: Batch, *args: Any, **kwargs: Any) -> Tensor:
-        batch = self._varied(self._prepare_inputs(inputs)) if self.args.varies_images else inputs
-        model.train()
-        return super().training_step(model, batch, *args, **kwargs)
+    def attention_maps(self, pixel_values: ArrayLike) -> tuple[Tensor, Tensor]:
+        """The marginal map and the class token's row for one (3, height, width) image, both (rows, columns)."""
+        with self._inferring():
+            pixels = self.normalized({"pixel_values": torch.as_tensor(pixel_values)[None]})["pixel_values"]
+            attention = self.network(pixels).attentions[-1]
+        marginal, class_token = (one.view(self.backbone.grid(pixels)).cpu() for one in self._alignment.maps(attention))
+        return marginal, class_token
 
-    def attention_maps(self, examples: Sequence[Mapping[str, Any]]) -> tuple[np.ndarray, np.ndarray]:
-        """The marginal map and the class token's row for each example, both (examples, rows, columns)."""
-        pixels = torch.stack([torch.as_tensor(example["pixel_values"]) for example in examples])
-        grid, was_training = self.backbone.grid((pixels.shape[2], pixels.shape[3])), self.model.training
-        self.model.eval()
-        with torch.no_grad(), self._taps[-1].attached():
-            self._run(pixels)
-            marginal, class_token = self._alignment.maps(self._taps[-1].weights(grid))
-        self.model.train(was_training)
-        return marginal.view(-1, *grid).cpu().numpy(), class_token.view(-1, *grid).cpu().numpy()
+    @property
+    def _bias(self) -> Tensor | None:
+        bias = getattr(self.model.classifier, "bias", None)
+        return bias if bias is not None and bias.requires_grad else None
+
+    def _training_logits(self) -> tuple[np.ndarray, np.ndarray]:
+        """The logits on the whole training images, and their labels."""
+        found = []
+        for batch in map(self.normalized, self.get_test_dataloader(self.train_dataset)):
+            with self._inferring():
+                logits = self.network(batch["pixel_values"], None, None, batch.get("frozen_output")).logits
+            found.append(self.accelerator.gather_for_metrics((logits.float(), batch["labels"])))
+        logits, labels = (torch.cat(column).cpu() for column in zip(*found, strict=True))
+        return logits[labels != IGNORED].numpy(), labels[labels != IGNORED].numpy()
+
+    def _run_frozen(self, pixels: Tensor) -> Tensor:
+        with self._inferring():
+            return self.network.below_trained_layers(self.normalized({"pixel_values": pixels})["pixel_values"])
 
     @contextmanager
-    def stepping(self, batch: Batch) -> Iterator[None]:
-        with ExitStack() as stack:
-            stack.enter_context(super().stepping(batch))
-            stack.enter_context(class_token_only(self.backbone, all_queries="heatmap" in batch))
-            if self.model.training and self._is_quicker_unfused(batch):
-                stack.enter_context(eager_attention(self.model))
-            if "drawn" in batch:
-                stack.enter_context(only_drawn(self.backbone, batch["drawn"]))
-            if self._frozen and "frozen_output" in batch:
-                stack.enter_context(self._frozen.skipped(batch["frozen_output"].to(self.args.device)))
+    def _inferring(self) -> Iterator[None]:
+        """Each training step turns training on again."""
+        self.network.eval()
+        with torch.no_grad(), fast_linear(self.model), self.accelerator.autocast():
             yield
 
-    def _varied(self, batch: Batch) -> Batch:
-        """The batch as this step sees it: cropped, flipped, and cut down to some of its patches."""
-        args, pixels, grid = self.args, batch["pixel_values"], self._grid(batch)
-        if self._mean_heatmap is not None:
-            own = batch["heatmap"]
-            batch = {**batch, "guide": torch.where(own.any((1, 2), keepdim=True), own, self._mean_heatmap)}
-        if args.min_crop < 1 or args.flip:
-            batch = viewed(batch, *draw_views(len(pixels), args.min_crop, args.flip, pixels.device), grid)
-        if args.patch_share == 1:
-            return batch
-        guide = batch.get("guide", batch.get("heatmap")) if args.gaze != "none" else None
-        guide = pixels.new_zeros(len(pixels), *grid) if guide is None else guide.view(-1, *grid)
-        count = max(1, round(args.patch_share * grid[0] * grid[1]))
-        decoys = 0 if self.backbone.is_windowed else int(args.decoy_share * count)
-        drawn = draw_patches(blurred(guide, args.patch_blur).flatten(1), count, decoys, args.patch_power)
-        if self.backbone.is_windowed:
-            return {**batch, "pixel_values": blanked_undrawn(batch["pixel_values"], drawn, grid)}
-        return {**batch, "drawn": drawn}
-
-    def _is_quicker_unfused(self, batch: Batch) -> bool:
-        rows, columns = self._grid(batch)
-        tokens = batch["drawn"].patches.shape[1] if "drawn" in batch else rows * columns
-        return self.args.bf16 and self.args.device.type == "cpu" and tokens <= _FEW_TOKENS
-
-    def _forward(self, model: Any, batch: Batch) -> tuple[Any, list[Tensor]]:
-        """The model's output and, if the batch has heatmaps, the attention of each aligned layer."""
-        pixels = batch["pixel_values"]
-        if self._frozen:
-            self._frozen.evaluate()
-        if "heatmap" not in batch:
-            return model(pixel_values=pixels), []
-        grid, all_queries = self._grid(batch), self._alignment.needs_all_queries or not model.training
-        with ExitStack() as stack:
-            for tap in self._taps:
-                stack.enter_context(tap.attached())
-            return model(pixel_values=pixels), [tap.weights(grid, all_queries) for tap in self._taps]
-
-    def _grid(self, batch: Batch) -> tuple[int, int]:
-        grid = self.backbone.grid(batch["pixel_values"].shape[2:])
-        if "heatmap" in batch and batch["heatmap"].shape[1:] != grid:
-            raise GazeError(f"A heatmap is {tuple(batch['heatmap'].shape[1:])}, but the model's grid is {grid}.")
-        return grid
-
-    def _run(self, pixels: Tensor) -> Any:
-        with fast_linear(self.model), self.accelerator.autocast():
-            return self.model(**self._prepare_inputs({"pixel_values": pixels}))
-
-    def _take_in_gaze(self, heatmaps: Iterable[Any]) -> None:
+    def _take_in_gaze(self, heatmaps: Iterable[ArrayLike]) -> None:
         """Require gaze where it is aligned with, and keep its mean where patches are drawn by that."""
         args = self.args
         maps = (torch.as_tensor(one, dtype=torch.float32) for one in heatmaps if np.asarray(one).any())
         needs_mean = args.patch_by_mean and args.patch_share < 1 and args.gaze != "none"
         first = next(maps, None) if args.alpha or needs_mean else None
         if first is None and args.alpha:
-            raise no_gaze_error(args)
+            raise args.no_gaze_error()
         if first is not None and needs_mean:
             total = sum(maps, first)
             self._mean_heatmap = (total / total.sum()).to(args.device)
-
-
-def no_gaze_error(args: OGATrainingArguments) -> GazeError:
-    whose, file = ("an expert's gaze", "experts to readers.csv") if args.experts_only else ("gaze", "fixations.csv")
-    return GazeError(f"--alpha is {args.alpha}, but no training image has {whose}. Add {file}, or pass --alpha 0.")

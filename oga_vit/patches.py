@@ -1,16 +1,10 @@
 """Training on a part of each image's patches, drawn by gaze."""
 
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
-from typing import Any
 
 import torch
 from torch import Tensor
 from torch.nn import functional as F
-
-from oga_vit.augmentation import normalized
-from oga_vit.backbones import Backbone
 
 
 @dataclass(frozen=True)
@@ -23,6 +17,12 @@ class Drawn:
     @property
     def is_own(self) -> Tensor:
         return self.images == torch.arange(len(self.images), device=self.images.device)[:, None]
+
+    def places(self, prefix_tokens: int) -> tuple[Tensor, Tensor]:
+        """The image and the place of each token that is kept: the image's own prefix, then the drawn patches."""
+        prefix = torch.arange(prefix_tokens, device=self.patches.device).expand(len(self.patches), -1)
+        own = torch.arange(len(prefix), device=prefix.device)[:, None].expand_as(prefix)
+        return torch.cat([own, self.images], dim=1), torch.cat([prefix, self.patches + prefix_tokens], dim=1)
 
     def of_heatmaps(self, heatmaps: Tensor) -> Tensor:
         """(batch, maps, patches) -> (batch, maps, drawn), summing to 1 again. Nobody looked at a decoy."""
@@ -55,25 +55,10 @@ def draw_patches(weights: Tensor, count: int, decoys: int = 0, power: float = 1)
     return Drawn(images, patches)
 
 
-@contextmanager
-def only_drawn(backbone: Backbone, drawn: Drawn) -> Iterator[None]:
-    """Inside the block, the model's layers see its prefix tokens and the drawn patches, each with its position."""
-    prefix = torch.arange(backbone.prefix_tokens, device=drawn.patches.device).expand(len(drawn.patches), -1)
-    rows = torch.arange(len(prefix), device=prefix.device)[:, None].expand_as(prefix)
-    images = torch.cat([rows, drawn.images], dim=1)
-    tokens = torch.cat([prefix, drawn.patches + backbone.prefix_tokens], dim=1)
-
-    def cut_position_bias(_: Any, args: tuple, kwargs: dict) -> tuple[tuple, dict]:
-        if (bias := kwargs.get("attention_mask")) is not None:
-            kwargs = kwargs | {"attention_mask": bias[0][:, tokens[:, :, None], tokens[:, None]].transpose(0, 1)}
-        return args, kwargs
-
-    with ExitStack() as hooks:
-        embeddings = backbone.model.base_model.embeddings
-        hooks.enter_context(embeddings.register_forward_hook(lambda _, __, output: output[images, tokens]))
-        for layer in backbone.layers if backbone.model.config.model_type == "beit" else ():
-            hooks.enter_context(layer.attention.register_forward_pre_hook(cut_position_bias, with_kwargs=True))
-        yield
+def normalized(distributions: Tensor) -> Tensor:
+    """Each image's entries scaled to sum to 1, unless all are 0."""
+    totals = distributions.sum(tuple(range(1, distributions.ndim)), keepdim=True)
+    return distributions / torch.where(totals > 0, totals, 1)
 
 
 def blanked_undrawn(pixels: Tensor, drawn: Drawn, grid: tuple[int, int]) -> Tensor:

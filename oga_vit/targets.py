@@ -8,7 +8,6 @@ import numpy as np
 from gaze_core.data.cohort import Case, Cohort, Reading
 from gaze_core.data.heatmaps import grid_cells, heatmap
 from gaze_core.errors import GazeError
-from oga_vit.backbones import Backbone
 from oga_vit.oga_config import OGATrainingArguments
 
 
@@ -28,10 +27,16 @@ class Targets:
 
     @classmethod
     def for_training(
-        cls, args: OGATrainingArguments, backbone: Backbone, grid: tuple[int, int], training: Cohort
+        cls, args: OGATrainingArguments, head_count: int, grid: tuple[int, int], training: Cohort
     ) -> "Targets":
         """The heads are dealt out to the training set's readers or roles in turn. Too few heads are shared."""
         targets = cls(grid, args.weigh_by_duration, args.experts_only, args.order_weight > 0)
+        needs_readings = args.weigh_by_duration or args.experts_only or args.order_weight or args.heads_for
+        if needs_readings and any(case.heatmap is not None for case in training.cases):
+            raise GazeError(
+                "weigh_by_duration, experts_only, order_weight and heads_for work on fixations, which the column "
+                "`heatmap` replaces. Turn them off, or remove the column."
+            )
         readings = [reading for case in training.cases for reading in targets._readings(case)]
         if args.weigh_by_duration and any(np.isnan(reading.duration_ms).any() for reading in readings):
             raise GazeError("--weigh_by_duration needs a duration_ms for every fixation. Add them to fixations.csv.")
@@ -40,8 +45,7 @@ class Targets:
         groups = list(dict.fromkeys(getattr(reading, args.heads_for) for reading in readings))
         if groups == [None]:
             raise GazeError("--heads_for role needs each reader's role. Add readers.csv.")
-        count = backbone.layers[-1].attention.num_attention_heads
-        heads = [groups[head % len(groups) :: count] for head in range(count)]
+        heads = [groups[head % len(groups) :: head_count] for head in range(head_count)]
         return replace(targets, heads_for=args.heads_for, heads=heads)
 
     def columns(self) -> dict[str, tuple[Callable[[Case], np.ndarray], tuple[int, ...]]]:
@@ -54,8 +58,14 @@ class Targets:
         return columns
 
     def heatmap(self, case: Case) -> np.ndarray:
-        """(rows, columns): every reader's fixations, pooled."""
-        return self._pooled(self._readings(case))
+        """(rows, columns): every reader's fixations, pooled, unless the case came with a heatmap of its own."""
+        if case.heatmap is None or not case.has_gaze:
+            return self._pooled(self._readings(case) if case.has_gaze else [])
+        if case.heatmap.shape != self.grid:
+            raise GazeError(
+                f"The heatmap of {case.image_id} is {case.heatmap.shape}, but the model's grid is {self.grid}."
+            )
+        return case.heatmap
 
     def head_heatmaps(self, case: Case) -> np.ndarray:
         """(heads, rows, columns): each head has the fixations of its own readers, and an equal share of the sum."""

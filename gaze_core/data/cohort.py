@@ -1,7 +1,5 @@
 """A data set in memory: its images' labels, patients and readings, without the pixels."""
 
-import hashlib
-import json
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -14,6 +12,12 @@ from scipy.sparse.csgraph import connected_components
 
 from gaze_core.data.names import text_key
 from gaze_core.data.regions import Region
+from gaze_core.files import digest_of
+
+# What stored runs and studies know their data by. A field that is added here discards them all.
+_CASE_FIELDS = ("image_id", "label", "patient", "columns", "digest", "size")
+_READING_FIELDS = ("reader", "xy", "start_ms", "duration_ms", "trial", "role", "score", "diagnosis")
+_REGION_FIELDS = ("name", "left", "top", "right", "bottom", "hide")
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,7 +43,8 @@ class Case:
     """One image. `patient` is the `image_id` where the labels name no patients.
 
     `columns` holds the label sheet's other cells as text, `eye` (OD or OS) and `split` in their standard spelling.
-    `digest` identifies the pixels that a model can see, and `size` is (width, height).
+    `digest` identifies the pixels that a model can see, and `size` is (width, height). `heatmap`, where a
+    user gave one, is (rows, columns) and takes the place of the fixations.
     """
 
     image_id: str
@@ -50,11 +55,16 @@ class Case:
     columns: Mapping[str, str] = field(default_factory=dict)
     digest: str = ""
     size: tuple[int, int] = (0, 0)
+    heatmap: np.ndarray | None = None
 
     @cached_property
     def xy(self) -> np.ndarray:
         """Every reader's fixations pooled, as (n, 2)."""
         return np.concatenate([np.empty((0, 2)), *(reading.xy for reading in self.readings)])
+
+    @property
+    def has_gaze(self) -> bool:
+        return len(self.xy) > 0 if self.heatmap is None else bool(self.heatmap.any())
 
 
 @dataclass(frozen=True, eq=False)
@@ -79,18 +89,18 @@ class Cohort:
 
     @cached_property
     def has_gaze(self) -> np.ndarray:
-        return np.array([len(case.xy) > 0 for case in self.cases], dtype=bool)
+        return np.array([case.has_gaze for case in self.cases], dtype=bool)
 
     @cached_property
     def digest(self) -> str:
         """Changes with any table's content or any visible pixel, but not with where the folder lies."""
-        cases = [vars(case) | {"path": None, "xy": None} for case in self.cases]
-        content = json.dumps(
-            [cases, self.classes, self.regions, self.synthetic],
-            default=lambda value: value.tolist() if isinstance(value, np.ndarray) else vars(value),
-            sort_keys=True,
-        )
-        return hashlib.sha256(content.encode()).hexdigest()[:32]
+        cases = [
+            _named(case, _CASE_FIELDS)
+            | {"readings": [_named(reading, _READING_FIELDS) for reading in case.readings], "path": None, "xy": None}
+            for case in self.cases
+        ]
+        regions = [_named(region, _REGION_FIELDS) for region in self.regions]
+        return digest_of([cases, self.classes, regions, self.synthetic])[:32]
 
     @cached_property
     def groups(self) -> np.ndarray:
@@ -102,6 +112,10 @@ class Cohort:
         pictures = _codes([case.digest or case.image_id for case in self.cases])
         links = coo_array((np.ones(n), (patients, n + pictures)), shape=(2 * n, 2 * n))
         return _codes(connected_components(links, directed=False)[1][patients])
+
+
+def _named(record: object, fields: Iterable[str]) -> dict[str, object]:
+    return {name: getattr(record, name) for name in fields}
 
 
 def _codes(values: Iterable[object]) -> np.ndarray:

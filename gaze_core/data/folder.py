@@ -1,7 +1,6 @@
 """Reading a data folder, and reporting all that is wrong with it at once."""
 
 import logging
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -24,38 +23,21 @@ TABLES = ("labels", "fixations", "readers", "readings", "regions")
 log = logging.getLogger(__name__)
 
 
-def locate(data: str | Path) -> Path:
-    """The folder that `data` names: a local one, or a Hub data set unpacked into the cache."""
-    folder = Path(data).expanduser()
-    if folder.is_dir():
-        return folder
-    if isinstance(data, str) and re.fullmatch(r"\w[\w.-]*/\w[\w.-]*", data) and not Path(folder.parts[0]).exists():
-        from gaze_core.hub.data import fetch_folder
-
-        return fetch_folder(data)
-    raise GazeError(f"There is no folder {data}. Name a folder that holds images/ and labels.csv.")
-
-
 def is_data_folder(folder: Path) -> bool:
     """Whether `folder` has a table of labels and images/."""
     return folder.is_dir() and images_folder(folder) is not None and find_table(folder, "labels") is not None
 
 
-def read_folder(data: str | Path, sizes: Sequence[Size] = (), training: bool = True) -> Cohort:
-    """The cohort in a data folder or Hub data set. One `GazeError` lists every problem, with file and row.
+def read_folder(folder: Path, sizes: Sequence[Size] = (), training: bool = True) -> Cohort:
+    """The cohort in a data folder. One `GazeError` lists every problem, with file and row.
 
     Each image is decoded once, which checks it and leaves it in the cache at each of `sizes`. Without `training`, one
     class is enough, and the `split` column may part a patient.
     """
-    cohort, problems = inspect_folder(locate(data), sizes, training)
-    problems.raise_if_any(data)
-    return cohort
-
-
-def inspect_folder(folder: Path, sizes: Sequence[Size] = (), training: bool = True) -> tuple[Cohort, Problems]:
-    """What is usable in a data folder, and what `read_folder` would refuse it for."""
     tables = read_tables(folder)
-    return tables.open_images(sizes, training), tables.problems
+    cohort = tables.open_images(sizes, training)
+    tables.problems.raise_if_any(folder)
+    return cohort
 
 
 @dataclass(frozen=True, eq=False)

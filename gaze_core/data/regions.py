@@ -43,6 +43,11 @@ def open_blanked(path: str | Path, regions: Iterable[Region]) -> Image.Image:
     return image
 
 
+def hidden_boxes(regions: Iterable[Region]) -> list[tuple[float, ...]]:
+    """The `EDGES` of each hidden region. Two sets of regions with the same boxes blank the same pixels."""
+    return sorted({tuple(float(getattr(region, edge)) for edge in EDGES) for region in regions if region.hide})
+
+
 def to_config(regions: Iterable[Region]) -> list[dict[str, Any]]:
     """The hidden regions, as a model's config lists them under `hidden_regions`."""
     return [{key: getattr(region, key) for key in ("name", *EDGES)} for region in regions if region.hide]
@@ -51,3 +56,8 @@ def to_config(regions: Iterable[Region]) -> list[dict[str, Any]]:
 def from_config(entries: Sequence[Mapping[str, Any]] | None) -> tuple[Region, ...]:
     """The inverse of `to_config`."""
     return tuple(Region(**entry, hide=True) for entry in entries or ())
+
+
+def hidden_by(config: object) -> tuple[Region, ...]:
+    """What a model must never see, whatever data it is given."""
+    return from_config(getattr(config, "hidden_regions", None))

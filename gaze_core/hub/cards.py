@@ -1,108 +1,44 @@
-"""The model card, filled from what a model folder holds."""
+"""Filling the templates of `hub_cards`, and telling a generated card from one that somebody has edited."""
 
-import logging
-from pathlib import Path
+import hashlib
+import re
 from typing import Any
 
-from gaze_core.files import replacing
-from gaze_core.hub.model_facts import ModelFacts
-from gaze_core.hub.rendering import UNNAMED_REPO, render_card
-from gaze_core.hub.seal import CARD, is_edited
+import jinja2
+from huggingface_hub import CardData
 
-METRICS = {
-    "accuracy": "Accuracy",
-    "f1": "F1",
-    "precision": "Precision",
-    "recall": "Recall (sensitivity)",
-    "specificity": "Specificity",
-    "auroc": "AUROC",
-    "average_precision": "Average precision",
-    "sensitivity_at_95_specificity": "Sensitivity at 95% specificity",
-    "brier": "Brier score (lower is better)",
-    "gaze_cc": "Correlation of gaze with the marginal attention map",
-    "class_token_gaze_cc": "Correlation of gaze with the class token's attention",
-}
-_OWN_TAGS = ("gaze-vit", "eye-tracking", "synthetic-data")
-
-log = logging.getLogger(__name__)
+CARD = "README.md"
+UNNAMED_REPO = "OWNER/NAME"
+"""Stands in a card's snippet until an upload knows the repository."""
+_NOTE = "<!-- Written by gaze-vit, which keeps this card once you edit it. {} -->"
+_CHECKSUM = re.compile(_NOTE.format("([0-9a-f]{16})").encode())
+_ONLY_METADATA = re.compile(rb"\s*(---\s(?:(?!\n---).)*\n---)?\s*", re.DOTALL)
 
 
-def write_model_card(folder: Path, metadata: dict[str, Any] | None = None) -> None:
-    """Write the folder's README.md, unless somebody has edited it. `metadata` adds to its header: a `license`, say."""
-    path = folder / CARD
-    if path.is_file() and is_edited(path.read_bytes()):
-        log.warning("Kept the edited card %s. Check that it still describes this model, or delete it.", path)
-        return
-    card = model_card(ModelFacts.read(folder), metadata=metadata)
-    with replacing(path) as partial:
-        partial.write_bytes(card)
-
-
-def model_card(facts: ModelFacts, repo_id: str = UNNAMED_REPO, metadata: dict[str, Any] | None = None) -> bytes:
-    """The card for a model that stands at `repo_id`."""
-    config, results = facts.config, facts.results
-    metrics = [
-        {"type": key, "name": name, "value": round(results[f"test_{key}"], 4), "interval": _interval(results, key)}
-        for key, name in METRICS.items()
-        if f"test_{key}" in results
-    ]
-    counts = [
-        (part, int(results[f"{part}_images"]), int(results.get(f"{part}_patients", 0)))
-        for part in ("train", "validation", "test")
-        if results.get(f"{part}_images")
-    ]
-    title = "Gaze-ViT classifier" if repo_id == UNNAMED_REPO else repo_id.rpartition("/")[2]
-    return render_card(
-        "model.md",
-        _header(facts, title, metrics, facts.card_metadata | (metadata or {})),
-        title=title,
-        repo_id=repo_id,
-        method=_method(facts),
-        config=config,
-        classes=list((config.get("id2label") or {0: "LABEL_0", 1: "LABEL_1"}).values()),
-        base_model=facts.base_model,
-        has_unnamed_base=facts.has_unnamed_base,
-        recipe=facts.recipe,
-        metrics=metrics,
-        counts=counts,
-        is_own_split="test_images" in results,
-        images_with_gaze=results.get("train_images_with_gaze"),
+def render_card(template: str, metadata: CardData, **values: Any) -> bytes:
+    """`metadata` as the header, the filled template, and a last line with a checksum of both."""
+    loader = jinja2.PackageLoader("hub_cards", ".")
+    templates = jinja2.Environment(
+        loader=loader, undefined=jinja2.StrictUndefined, trim_blocks=True, lstrip_blocks=True
     )
+    templates.filters["plain"] = _plain
+    card = f"---\n{metadata.to_yaml()}\n---\n\n{templates.get_template(template).render(values)}".strip().encode()
+    return card + f"\n\n{_NOTE.format(_digest(card))}\n".encode()
 
 
-def _method(facts: ModelFacts) -> str:
-    """Which of the template's descriptions is true of this model. A control must not claim to have used gaze."""
-    if facts.config.get("gaze_overlay"):
-        return "overlay"
-    if facts.config.get("scanpath"):
-        return "foi"
-    if not facts.recipe:
-        return "unknown"
-    unguided = facts.recipe.get("gaze") == "none" or facts.results.get("train_images_with_gaze") == 0
-    uses_gaze = facts.recipe.get("alpha") != 0 or facts.recipe.get("patch_share", 1) != 1
-    return "oga" if facts.recipe.get("method") == "oga" and uses_gaze and not unguided else "plain"
+def is_edited(card: bytes) -> bool:
+    """Whether a person wrote any of this card. The stub that the Hub puts in a new repository has no text to keep."""
+    if found := _CHECKSUM.search(card):
+        return _digest(_CHECKSUM.sub(b"", card)) != found[1].decode()
+    return not _ONLY_METADATA.fullmatch(card)
 
 
-def _interval(results: dict[str, float], key: str) -> str:
-    low, high = results.get(f"test_{key}_low"), results.get(f"test_{key}_high")
-    return "" if low is None or high is None else f"{low:.3f} to {high:.3f}"
+def _digest(card: bytes) -> str:
+    """Line endings and trailing space do not count, since git and editors change them unasked."""
+    return hashlib.sha256(b"\n".join(line.rstrip() for line in card.strip().splitlines())).hexdigest()[:16]
 
 
-def _header(facts: ModelFacts, title: str, metrics: list[dict[str, Any]], chosen: dict[str, Any]) -> dict[str, Any]:
-    synthetic = bool(facts.config.get("synthetic_data"))
-    tags = chosen.get("tags") or []
-    tags = [tag for tag in ([tags] if isinstance(tags, str) else tags) if tag not in _OWN_TAGS]
-    data = "synthetic" if synthetic else "private"
-    result = {
-        "task": {"type": "image-classification"},
-        "dataset": {"name": f"Held-out {data} images", "type": data, "split": "test"},
-        "metrics": [{key: metric[key] for key in ("type", "name", "value")} for metric in metrics],
-    }
-    return {
-        "library_name": "transformers",
-        "pipeline_tag": "image-classification",
-        "base_model": facts.base_model,
-        **{key: chosen.get(key) for key in ("license", "language", "datasets")},
-        "tags": ["gaze-vit", "eye-tracking", *["synthetic-data"] * synthetic, *tags],
-        "model-index": [{"name": title, "results": [result]}] if metrics else None,
-    }
+def _plain(value: object) -> str:
+    """A user's text as Markdown that shows just that text, on one line."""
+    text = " ".join(str(value).split())
+    return re.sub(r"[\\`*\[\]<>|&$~#@]|(?<![^\W_])_|_(?![^\W_])|:(?=//)", lambda mark: f"&#{ord(mark[0])};", text)

@@ -14,7 +14,7 @@ from huggingface_hub import errors
 from huggingface_hub.utils import httpx, validate_repo_id
 
 from gaze_core.errors import GazeError
-from gaze_core.hub.seal import CARD, is_edited
+from gaze_core.hub.cards import CARD, is_edited
 
 SILENCE_LIMIT_S = 120
 
@@ -38,8 +38,10 @@ class Upload:
 
 @contextmanager
 def explaining_failures(repo_id: str) -> Iterator[None]:
-    """Turn whatever the Hub's client raises into one message with the cure."""
+    """Turn whatever the Hub's client raises into one message with the cure. A dead connection counts as lost."""
+    client, timeout = hf.get_session(), hf.get_session().timeout
     try:
+        client.timeout = httpx.Timeout(SILENCE_LIMIT_S) if timeout.read is None else timeout
         yield
     except GazeError:
         raise
@@ -52,6 +54,8 @@ def explaining_failures(repo_id: str) -> Iterator[None]:
         if isinstance(error, ValueError | RuntimeError | ConnectionError):  # Bad card metadata, or the Xet transfer.
             raise GazeError(f"The transfer of {repo_id} failed: {error}") from error
         raise
+    finally:
+        client.timeout = timeout
 
 
 def _explain(error: BaseException, repo_id: str) -> GazeError | None:
@@ -108,8 +112,6 @@ class Repository:
         """Create the repository if it is new, and complete `repo_id` with its owner."""
         with explaining_failures(self.repo_id):
             self.require_token()
-            if hf.get_session().timeout.read is None:  # The client would wait for ever on a dead connection.
-                hf.get_session().timeout = httpx.Timeout(SILENCE_LIMIT_S)
             api = self._api()
             url = api.create_repo(self.repo_id, repo_type=self.repo_type, private=not self.public, exist_ok=True)
             self.repo_id = url.repo_id

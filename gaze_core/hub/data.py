@@ -4,20 +4,17 @@ import re
 from collections import Counter
 from collections.abc import Iterable
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 import pandas as pd
-from filelock import FileLock
 from huggingface_hub import errors, hf_hub_download
 
+from gaze_core.data.rows import SERIES
 from gaze_core.data.tables import write_table
 from gaze_core.errors import GazeError
-from gaze_core.files import cache_folder
+from gaze_core.files import cache_folder, locked, replacing
 from gaze_core.hub.client import explaining_failures
 from gaze_core.hub.data_format import MANIFEST, Manifest, read_shard, stored_name
-
-_SERIES = ["x", "y", "start_ms", "duration_ms"]
 
 
 def fetch_folder(repo_id: str) -> Path:
@@ -28,11 +25,10 @@ def fetch_folder(repo_id: str) -> Path:
         raise type(error)(f"There is no folder {repo_id}, so it was looked for on the Hub. {error}") from error
     commit = manifest_path.parent.name
     folder = cache_folder("hub") / f"{repo_id.replace('/', '--')}-{commit}"
-    with FileLock(f"{folder}.lock"):
+    with locked(Path(f"{folder}.lock")):
         if not folder.is_dir():
-            with TemporaryDirectory(dir=folder.parent, prefix=".partial-") as scratch:
-                _unpack(repo_id, commit, manifest_path, Path(scratch, "data"))
-                Path(scratch, "data").rename(folder)
+            with replacing(folder) as partial:
+                _unpack(repo_id, commit, manifest_path, partial)
     return folder
 
 
@@ -81,7 +77,7 @@ def _tables(rows: list[dict[str, Any]], manifest: Manifest) -> dict[str, pd.Data
     if readings.empty:
         return tables
     keys, has_gaze = ["image", "reader", "trial"], readings["x"].map(len) > 0
-    tables["fixations"] = readings.loc[has_gaze, [*keys, *_SERIES]].explode(_SERIES)
+    tables["fixations"] = readings.loc[has_gaze, [*keys, *SERIES]].explode(SERIES)
     tables["readers"] = readings[["reader", "role"]].dropna().drop_duplicates()
     if not has_gaze.all() or readings[["score", "diagnosis"]].notna().any(axis=None):
         tables["readings"] = readings[[*keys, "score", "diagnosis"]]

@@ -3,11 +3,13 @@
 from collections import Counter
 from contextlib import suppress
 
+from huggingface_hub import DatasetCardData
+
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.labels import positive_index
 from gaze_core.errors import GazeError
+from gaze_core.hub.cards import render_card
 from gaze_core.hub.data_format import stored_name
-from gaze_core.hub.rendering import render_card
 
 
 def data_card(cohort: Cohort, repo_id: str) -> bytes:
@@ -19,14 +21,10 @@ def data_card(cohort: Cohort, repo_id: str) -> bytes:
     positive = None
     with suppress(GazeError):
         positive = positive_index(cohort.classes)
-    header = {
-        "pretty_name": title,
-        "task_categories": ["image-classification"],
-        "tags": ["gaze-vit", "eye-tracking", *["synthetic"] * cohort.synthetic],
-    }
+    tags = ["gaze-vit", "eye-tracking", *["synthetic"] * cohort.synthetic]
     return render_card(
         "dataset.md",
-        header,
+        DatasetCardData(pretty_name=title, task_categories=["image-classification"], tags=tags),
         title=title,
         repo_id=repo_id,
         synthetic=cohort.synthetic,

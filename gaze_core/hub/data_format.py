@@ -10,22 +10,18 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from gaze_core.data.cohort import Case, Reading
+from gaze_core.data.cohort import Case
 from gaze_core.data.regions import Region
+from gaze_core.data.rows import COLUMNS, sheet_column, to_row
 from gaze_core.errors import GazeError
 
 VERSION = 1
 MANIFEST = "gaze_vit.json"
 SHARD = r"data/(train|validation|test)-\d{5}-of-\d{5}\.parquet"
 """`load_dataset` finds files of this name, and their splits, whatever becomes of the card."""
-OWN_COLUMNS = ("image_id", "image", "label", "patient", "readings", "position")
 
+_COLUMNS = COLUMNS | {"position": pa.int64()}
 _ROW_GROUP_BYTES = 32 << 20
-_SERIES = ("x", "y", "start_ms", "duration_ms")
-_READING = pa.struct(
-    {"reader": pa.string(), "trial": pa.string(), "role": pa.string(), "score": pa.float64(), "diagnosis": pa.string()}
-    | {name: pa.list_(pa.float64()) for name in _SERIES}
-)
 
 
 @dataclass(frozen=True)
@@ -54,13 +50,12 @@ class Manifest:
 
 def stored_name(column: str) -> str:
     """What a column of the label sheet is called in the Parquet files."""
-    return f"sheet_{column}" if column.removeprefix("sheet_") in OWN_COLUMNS else column
+    return sheet_column(column, _COLUMNS)
 
 
-def to_row(case: Case, position: int, png: bytes) -> dict[str, Any]:
+def stored_row(case: Case, position: int, png: bytes) -> dict[str, Any]:
     """`position` keeps the label sheet's order across splits, since a seed's folds depend on it."""
-    own = (case.image_id, {"bytes": png}, case.label, case.patient, [_stored(one) for one in case.readings], position)
-    return dict(zip(OWN_COLUMNS, own, strict=True)) | {stored_name(name): cell for name, cell in case.columns.items()}
+    return to_row(case, _COLUMNS) | {"image": {"bytes": png}, "position": position}
 
 
 def write_shard(path: Path, rows: Iterable[dict[str, Any]], manifest: Manifest) -> None:
@@ -85,15 +80,8 @@ def read_shard(path: Path) -> Iterator[dict[str, Any]]:
             yield from file.read_row_group(group).to_pylist()
 
 
-def _stored(reading: Reading) -> dict[str, Any]:
-    fields = vars(reading) | {"x": reading.xy[:, 0], "y": reading.xy[:, 1]}
-    return {field.name: fields[field.name] for field in _READING}
-
-
 def _schema(manifest: Manifest) -> pa.Schema:
     """`datasets` takes the image and label features from the metadata, and infers the others."""
-    image = pa.struct({"bytes": pa.binary(), "path": pa.string()})
-    types = (pa.string(), image, pa.int64(), pa.string(), pa.list_(_READING), pa.int64())
-    fields = dict(zip(OWN_COLUMNS, types, strict=True)) | dict.fromkeys(map(stored_name, manifest.columns), pa.string())
+    fields = _COLUMNS | dict.fromkeys(map(stored_name, manifest.columns), pa.string())
     features = {"image": {"_type": "Image"}, "label": {"_type": "ClassLabel", "names": list(manifest.classes)}}
     return pa.schema(fields, {"huggingface": json.dumps({"info": {"features": features}})})

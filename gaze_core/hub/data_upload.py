@@ -14,12 +14,12 @@ from gaze_core.data.folder import read_folder
 from gaze_core.data.regions import open_blanked
 from gaze_core.data.tables import column_key, find_table
 from gaze_core.errors import GazeError, Problems
+from gaze_core.hub.cards import CARD
 from gaze_core.hub.client import Upload
 from gaze_core.hub.data_card import data_card
-from gaze_core.hub.data_format import MANIFEST, SHARD, Manifest, to_row, write_shard
+from gaze_core.hub.data_format import MANIFEST, SHARD, Manifest, stored_row, write_shard
 from gaze_core.hub.leaks import PrivateNames, names_in_cases
 from gaze_core.hub.pseudonyms import KEY_FILE, Key, pseudonymise
-from gaze_core.hub.seal import CARD
 
 SHARD_PIXELS = 500_000_000
 _STANDARD_COLUMNS = ("eye", "split")
@@ -76,7 +76,7 @@ class DataUpload:
         image = open_blanked(case.path, self.cohort.regions)
         image.info = {}  # Pillow would copy the colour profile, which can hold text.
         image.save(png, "PNG", compress_level=2)
-        return to_row(case, position, png.getvalue())
+        return stored_row(case, position, png.getvalue())
 
 
 def _names_in_pixels(folder: Path) -> GazeError:

@@ -1,6 +1,5 @@
 """What a model folder says about its run, without what is private."""
 
-import json
 import math
 import re
 from dataclasses import dataclass
@@ -12,14 +11,15 @@ from huggingface_hub import try_to_load_from_cache
 from huggingface_hub.errors import HFValidationError
 
 from gaze_core.errors import GazeError
+from gaze_core.files import read_mapping
+from gaze_core.hub.cards import CARD, is_edited
 from gaze_core.hub.leaks import without_paths_and_tokens
-from gaze_core.hub.run_record import RECIPE, RECORD, RESULTS, TEST_RESULTS, result_digests, run_folder
-from gaze_core.hub.seal import CARD
+from gaze_core.runs.folder import CONFIG, Run
 
 # Text is where names and paths hide, so a recipe's text goes up only under these keys. Numbers and switches all do.
 _TEXT_SETTINGS = frozenset(
     {"method", "gaze", "positive_label", "optim", "lr_scheduler_type", "metric_for_best_model"}
-    | {"eval_strategy", "save_strategy", "logging_strategy", "bf16", "align", "heads_for"}
+    | {"eval_strategy", "save_strategy", "logging_strategy", "bf16", "align", "heads_for", "train_sampling_strategy"}
 )
 _START = "model_name_or_path"
 _LOCAL_SETTINGS = re.compile(r"(hub|trackio|push_to_hub).*|.*_(dir|path)|public|data|run_name|project|resume_from.*")
@@ -34,23 +34,18 @@ class ModelFacts:
     results: dict[str, float]
     base_model: str | None
     has_unnamed_base: bool
+    method_lines: list[str]
     card_metadata: dict[str, Any]
     """The header of the card that the folder holds now."""
 
     @classmethod
     def read(cls, folder: Path) -> "ModelFacts":
-        if not (folder / "config.json").is_file():
+        if not (folder / CONFIG).is_file():
             raise GazeError(f"{folder} has no config.json. Name the folder that a training wrote.")
-        run = run_folder(folder)
-        config, record = read_settings(folder / "config.json"), read_settings(run / RECORD)
-        recipe, results = read_settings(run / RECIPE), read_settings(folder / RESULTS)
-        if earlier := record.get("earlier_results"):
-            # The recipe describes weights that this run overwrote, and `save_metrics` mixes their results with its own.
-            is_new = result_digests(folder).get(TEST_RESULTS) != earlier.get(TEST_RESULTS)
-            recipe, results = {}, read_settings(folder / TEST_RESULTS) if is_new else {}
-        recipe, results = recipe or record.get("settings", {}), record.get("counts", {}) | results
+        run, config = Run(folder), read_mapping(folder / CONFIG)
+        record, (recipe, results) = run.record(), run.recipe_and_results()
         metadata = _card_metadata(folder / CARD)
-        start = recipe.get(_START) or record.get("settings", {}).get(_START) or metadata.get("base_model")
+        start = recipe.get(_START) or record.settings.get(_START) or metadata.get("base_model")
         base_model = start if isinstance(start, str) and _is_on_hub(start, metadata) else None
         return cls(
             config=without_paths_and_tokens(config),
@@ -58,6 +53,7 @@ class ModelFacts:
             results={k: v for k, v in results.items() if isinstance(v, int | float) and math.isfinite(v)},
             base_model=base_model,
             has_unnamed_base=bool(start) and not base_model,
+            method_lines=record.card_lines or _method_in_card(run.root.path / CARD),
             card_metadata=metadata,
         )
 
@@ -67,17 +63,13 @@ def shareable(settings: dict[str, Any]) -> dict[str, Any]:
     return without_paths_and_tokens({key: value for key, value in settings.items() if _is_shareable(key, value)})
 
 
-def read_settings(path: Path) -> dict[str, Any]:
-    """The mapping in a JSON or YAML file, empty if there is no such file."""
-    if not path.is_file():
-        return {}
-    try:
-        settings = (json.loads if path.suffix == ".json" else yaml.safe_load)(path.read_bytes()) or {}
-    except (ValueError, yaml.YAMLError) as error:
-        raise GazeError(f"{path} is damaged ({error}). Restore it, or train again.") from error
-    if not isinstance(settings, dict):
-        raise GazeError(f"{path} does not hold names with their values. Restore it, or train again.")
-    return settings
+def _method_in_card(path: Path) -> list[str]:
+    """A model that was downloaded, or saved by release 0.2.0, describes its method only in its generated card."""
+    card = path.read_bytes() if path.is_file() else b""
+    section = re.search(
+        r"^## Method\s+(.*?)\s+^## ", "" if is_edited(card) else card.decode(), re.DOTALL | re.MULTILINE
+    )
+    return section[1].splitlines() if section else []
 
 
 def _is_shareable(key: str, value: object) -> bool:

@@ -11,7 +11,8 @@ from gaze_core.errors import GazeError
 from gaze_core.files import cache_folder
 from gaze_core.hub.client import Repository, Upload
 from gaze_core.hub.model_upload import model_upload
-from gaze_core.hub.run_record import require_finished
+from gaze_core.outputs import OutputFolder
+from gaze_core.runs.folder import Run
 
 
 @dataclass(frozen=True)
@@ -46,8 +47,8 @@ def push(
     folder, copy = Path(folder).expanduser(), Path(output_dir).expanduser() if output_dir else None
     if copy and not dry_run:
         raise GazeError("--output_dir shows what a dry run would send. Add --dry_run, or leave it out.")
-    if copy and copy.exists() and (not copy.is_dir() or any(copy.iterdir())):
-        raise GazeError(f"--output_dir {copy} exists and is not an empty folder. Name a new one.")
+    if copy:
+        OutputFolder(copy).require_empty()
     repository = Repository(repo_id, _kind(folder), public)
     if repository.repo_type == "dataset":
         named = [columns] if isinstance(columns, str) else columns
@@ -56,7 +57,7 @@ def push(
         )
     if columns or deidentified or key:
         raise GazeError(f"--columns, --deidentified and --key are for data, and {folder} is a model. Leave them out.")
-    require_finished(folder)
+    Run(folder).require_finished()
     upload = model_upload(folder, repo_id)
     if not dry_run and "/" not in repo_id:
         repository.open()

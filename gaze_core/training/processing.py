@@ -7,7 +7,7 @@ from typing import Any
 import torch
 from PIL import Image
 from torch import Tensor
-from transformers import ViTImageProcessorPil
+from transformers import PreTrainedConfig, PreTrainedModel, ViTImageProcessorPil
 
 from gaze_core.data.cache import Size
 from gaze_core.errors import GazeError
@@ -15,7 +15,7 @@ from gaze_core.errors import GazeError
 _FILE = "preprocessor_config.json"
 
 
-def plain_processor(config: Any, given: Any = None, size: Size | None = None) -> ViTImageProcessorPil:
+def plain_processor(config: PreTrainedConfig, given: Any = None, size: Size | None = None) -> ViTImageProcessorPil:
     """A stock processor with the size and normalisation of `given`, or else of the one saved beside `config`.
 
     `given` is a processor, or its settings.
@@ -33,12 +33,12 @@ def plain_processor(config: Any, given: Any = None, size: Size | None = None) ->
     )
 
 
-def processor_size(processor: Any) -> Size:
+def processor_size(processor: ViTImageProcessorPil) -> Size:
     """(height, width) of a `plain_processor`."""
     return processor.size["height"], processor.size["width"]
 
 
-def model_pixels(pixels: Tensor, model: Any, processor: Any) -> Tensor:
+def model_pixels(pixels: Tensor, model: PreTrainedModel, processor: ViTImageProcessorPil) -> Tensor:
     """Resized uint8 (batch, 3, height, width) as the model takes them. Floats are taken to be prepared already."""
     if pixels.dtype != torch.uint8 or getattr(model, "accepts_uint8", False):
         return pixels
@@ -54,17 +54,17 @@ def as_size(sides: Any) -> Size:
     return sides[0], sides[-1]
 
 
-def saved_processor(name: str, required: bool = True) -> Mapping[str, Any]:
+def saved_processor(name: str | None, required: bool = True) -> Mapping[str, Any]:
     """The settings of a model's image processor. Only a model that is yet to be trained may have none."""
     try:
         return ViTImageProcessorPil.get_image_processor_dict(name)[0] if name else {}
     except OSError:
-        if required or Path(name, _FILE).exists():
+        if required or Path(str(name), _FILE).exists():
             raise GazeError(f"The {_FILE} of {name} is missing or damaged. Copy or download it again.") from None
         return {}
 
 
-def _size(settings: Mapping[str, Any], config: Any) -> Size:
+def _size(settings: Mapping[str, Any], config: PreTrainedConfig) -> Size:
     size = settings.get("crop_size") if settings.get("do_center_crop") else settings.get("size")
     if isinstance(size, Mapping):
         size = size.get("shortest_edge") or (size["height"], size["width"])

@@ -2,11 +2,15 @@
 
 import warnings
 from collections.abc import Iterator
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from gaze_core.data.labels import positive_index
+
+if TYPE_CHECKING:
+    from transformers import PreTrainedConfig
 
 SCORES = (
     "accuracy",
@@ -19,24 +23,30 @@ SCORES = (
     "sensitivity_at_95_specificity",
     "brier",
 )
+GAZE_AGREEMENT = ("gaze_cc", "class_token_gaze_cc")
+"""How gaze correlates with the marginal map and with the class token's row, where a method measures that."""
 LOWER_IS_BETTER = ("brier",)
 _CELLS_AT_ONCE = 2_000_000
 
 
-def positive_class(config: Any, positive_label: str | None = None) -> int | None:
+def classes_of(config: "PreTrainedConfig") -> tuple[str, ...]:
+    return tuple(name for _, name in sorted((config.id2label or {}).items()))
+
+
+def positive_class(config: "PreTrainedConfig", positive_label: str | None = None) -> int | None:
     """The index of a model's positive class, or None if it has more than two."""
-    classes = [config.id2label[number] for number in range(config.num_labels)]
+    classes = classes_of(config)
     named = positive_label or getattr(config, "positive_label", None)
-    return 1 if named is None and classes == ["LABEL_0", "LABEL_1"] else positive_index(classes, named)
+    return 1 if named is None and classes == ("LABEL_0", "LABEL_1") else positive_index(classes, named)
 
 
-def scores(labels: np.ndarray, probabilities: np.ndarray, positive: int | None) -> dict[str, float]:
+def scores(labels: ArrayLike, probabilities: np.ndarray, positive: int | None) -> dict[str, float]:
     """`SCORES` for (n,) labels and (n, classes) probabilities; NaN where the labels leave one undefined.
 
     The predicted label is the most probable class. Scores are those of the class `positive`, or with None the macro
     average over the classes that occur in `labels`.
     """
-    found = weighted_scores(labels, probabilities, positive, np.ones((1, len(labels))))
+    found = weighted_scores(np.asarray(labels), probabilities, positive, np.ones((1, len(probabilities))))
     return {name: float(values[0]) for name, values in found.items()}
 
 

@@ -4,10 +4,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from gaze_core.data.cohort import Cohort
-from gaze_core.data.folder import locate, read_tables
+from gaze_core.data.folder import read_tables
 from gaze_core.data.labels import positive_index
 from gaze_core.data.scanpaths import Funnel, ScanpathFilters, Stage, find_scanpaths
 from gaze_core.errors import GazeError
+from gaze_core.locating import locate
 from gaze_vit.checking import findings as words
 from gaze_vit.checking import gallery
 from gaze_vit.checking.alignment import Alignment, align

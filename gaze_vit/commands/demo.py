@@ -8,6 +8,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gaze_vit.demonstration import demo
+    from gaze_vit.demo import demo
 
     demo(args.output_dir)

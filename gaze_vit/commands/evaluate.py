@@ -12,11 +12,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from gaze_core.data.folder import locate
+    from gaze_core.locating import locate
 
     folder = locate(args.data)
 
-    from gaze_vit.evaluation import evaluate
-    from gaze_vit.scoring import summary
+    from gaze_vit.prediction.evaluating import evaluate
+    from gaze_vit.prediction.scoring import summary
 
     print(summary(evaluate(args.model, folder, args.include_seen)))

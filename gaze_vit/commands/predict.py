@@ -16,11 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     from gaze_core.data.tables import spreadsheet_text
-    from gaze_vit.inputs import flatten_paths
+    from gaze_vit.prediction.inputs import flatten_paths
 
     paths = flatten_paths(args.images)
 
-    from gaze_vit.prediction import predict
+    from gaze_vit.prediction.predicting import predict
 
     table = predict(args.model, paths)
     sys.stdout.write(spreadsheet_text(table))

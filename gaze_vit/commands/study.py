@@ -6,7 +6,7 @@ resume.
 
 import argparse
 
-from gaze_vit.studies.launch import take_own_gpu
+from gaze_vit.studies.processes import take_own_gpu
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -40,12 +40,13 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> int:
     take_own_gpu()  # Before torch is imported.
-    from gaze_vit.recipe import parse_flags
-    from gaze_vit.studies import study
-    from gaze_vit.studies.lineup import load_recipes
+    from gaze_vit.recipes.flags import parse_flags
+    from gaze_vit.studies.recipes import load_recipes
+    from gaze_vit.studies.running import study
 
     options = {name: value for name, value in vars(args).items() if name not in ("run", "parser", "flags")}
-    found = study(**options, **parse_flags(args.flags, load_recipes(args.recipes)))
+    methods = [recipe.method_class for recipe in load_recipes(args.recipes)]
+    found = study(**options, **parse_flags(args.flags, methods))
     if found is None:
         return 0
     print(f"{found}\nWrote {found.page}")

@@ -31,23 +31,23 @@ def run(args: argparse.Namespace) -> None:
         if args.data is None and not args.synthetic:
             raise GazeError("--data is missing. Name a data folder, or pass --synthetic.")
         if args.data is not None:
-            from gaze_core.data.folder import locate
+            from gaze_core.locating import locate
 
             args.data = locate(args.data)
         if not any(word.startswith("--resume") for word in args.flags):
-            from gaze_vit.run_folder import require_unused
+            from gaze_core.runs.folder import Run
 
-            require_unused(args.output_dir.expanduser())  # Before the slow imports.
+            Run(args.output_dir).require_free()  # Before the slow imports.
 
-    from gaze_vit.flags import flag_parser
-    from gaze_vit.recipe import Recipe, parse_flags
-    from gaze_vit.scoring import summary
-    from gaze_vit.training import train
+    from gaze_vit.prediction.scoring import summary
+    from gaze_vit.recipes.flags import flags_of, parse_flags
+    from gaze_vit.recipes.recipe import Recipe
+    from gaze_vit.training.running import train
 
     recipe = Recipe.load(args.recipe)
     if args.list_flags:
-        flag_parser(recipe.method_class.Arguments).print_help()
+        flags_of(recipe.method_class).print_help()
         return
-    results = train(recipe, args.data, args.output_dir, **parse_flags(args.flags, [recipe]))
+    results = train(recipe, args.data, args.output_dir, **parse_flags(args.flags, [recipe.method_class]))
     if os.environ.get("RANK", "0") == "0":
         print(summary(results))

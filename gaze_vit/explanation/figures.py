@@ -1,9 +1,9 @@
 """Figures for notebooks and for print."""
 
 import io
-import json
+from collections.abc import Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -15,16 +15,16 @@ from PIL import Image
 
 from gaze_core.errors import GazeError
 from gaze_core.files import replacing
+from gaze_core.runs.folder import Run
 from gaze_vit.explanation.catalogue import MAPS
-from gaze_vit.explanation.drawing import OPACITY, blend, first_visits, gaze_density, heat_picture
+from gaze_vit.explanation.drawing import blend, first_visits, gaze_density, heat_picture
+from gaze_vit.explanation.layout import Layout
 from gaze_vit.pages import figure_style
 from oga_vit.snapshots import read_snapshots
 
-if TYPE_CHECKING:
-    from gaze_vit.explanation.results import Explanation
-
 PRINT_DPI = 300
 _PANEL_INCHES = 4.0
+PANEL_PX = round(_PANEL_INCHES * PRINT_DPI)
 
 
 class NotebookFigure(Figure):
@@ -42,26 +42,27 @@ def save_figure(figure: Figure, path: Path) -> None:
         figure.savefig(partial, dpi=PRINT_DPI)
 
 
-def image_figure(one: "Explanation", names: list[str], opacity: float = OPACITY) -> Figure:
-    """The image, each named map and the gaze, side by side. The title holds no file name."""
-    picture = one.picture(round(_PANEL_INCHES * PRINT_DPI))
-    scanpath = one.layout.scanpath
-    layers = [(MAPS[name].title, heat_picture(one.maps[name], one.layout.visible)) for name in names]
-    if len(one.case.xy):
-        layers.append(("Readers' gaze", heat_picture(gaze_density(one.case.xy, picture.size))))
+def image_figure(
+    picture: Image.Image, maps: Mapping[str, np.ndarray], layout: Layout, xy: np.ndarray, caption: str, opacity: float
+) -> Figure:
+    """The image, each map and the (n, 2) fixations, side by side."""
+    scanpath = layout.scanpath
+    layers = [(MAPS[name].title, heat_picture(values, layout.visible)) for name, values in maps.items()]
+    if len(xy):
+        layers.append(("Readers' gaze", heat_picture(gaze_density(xy, picture.size))))
     width, height = (_PANEL_INCHES * side / max(picture.size) for side in picture.size)
     with figure_style():
         figure = NotebookFigure((max(5, (1 + len(layers)) * width + 0.8), height + 0.65))
         panels = figure.subplots(1, 1 + len(layers))
         _show(panels[0], picture, picture.size, "Image")
         for number, (axes, (title, heat)) in enumerate(zip(panels[1:], layers, strict=True)):
-            on_patches = scanpath is not None and number < len(names)
+            on_patches = scanpath is not None and number < len(maps)
             _show(axes, blend(picture, heat, opacity, on_patches), picture.size, title)
             if on_patches and scanpath is not None:
-                _draw_order(axes, scanpath, np.divide(picture.size[::-1], one.layout.grid))
+                _draw_order(axes, scanpath, np.divide(picture.size[::-1], layout.grid))
         bar = figure.colorbar(ScalarMappable(), cax=panels[-1].inset_axes((1.02, 0, 0.025, 1)), ticks=[0, 1])
         bar.set_ticklabels(["0", "peak"], fontsize=8)
-        figure.suptitle(one.caption, fontsize=11)
+        figure.suptitle(caption, fontsize=11)
     return figure
 
 
@@ -141,11 +142,5 @@ def has_alignment(run: Path) -> bool:
 
 def alignment_log(run: Path) -> tuple[list[int], list[float]]:
     """The steps at which a run logged its alignment loss, and the losses. Both are empty where it logged none."""
-    path = run / "trainer_state.json"
-    if not path.is_file():
-        return [], []
-    try:
-        entries = [entry for entry in json.loads(path.read_bytes())["log_history"] if entry.get("alignment_loss")]
-        return [entry["step"] for entry in entries], [entry["alignment_loss"] for entry in entries]
-    except (ValueError, KeyError, TypeError):
-        raise GazeError(f"{path} is damaged. Copy it again, or delete it.") from None
+    entries = [entry for entry in Run(run).history() if entry.get("alignment_loss")]
+    return [entry["step"] for entry in entries], [entry["alignment_loss"] for entry in entries]

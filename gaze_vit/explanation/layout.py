@@ -2,45 +2,32 @@
 
 import math
 from dataclasses import dataclass
-from typing import Any
+from typing import cast
 
 import numpy as np
 import torch
 from torch import Tensor
+from transformers import PreTrainedConfig
 
-from foi_vit.attention import to_report_grid
+from foi_vit import FOIViTConfig, to_report_grid
 from gaze_core.errors import GazeError
 from gaze_vit.explanation.catalogue import about
-from oga_vit.backbones import SUPPORTED, Backbone
-
-_ATTENTION_MAPS = ("relevance", "rollout", "class_token", "marginal")  # The first is the default.
+from gaze_vit.methods import method_of
 
 
 @dataclass(frozen=True)
 class Layout:
     """`grid` is the image's (rows, columns) of cells. `maps` names those that apply, the default first."""
 
-    config: Any
+    config: PreTrainedConfig
     grid: tuple[int, int]
     maps: tuple[str, ...]
 
     @classmethod
-    def of(cls, model: Any, size: tuple[int, int]) -> "Layout":
-        """The layout of `model` on inputs of `size` = (height, width)."""
-        config = model.config
-        if config.model_type == "foi-vit":
-            return cls(config, config.grid, _ATTENTION_MAPS)
-        if config.model_type == "resnet":
-            stride_px = 2 ** (1 + len(config.depths) + config.downsample_in_first_stage)
-            return cls(config, (-(-size[0] // stride_px), -(-size[1] // stride_px)), ("grad_cam",))
-        if config.model_type not in SUPPORTED:
-            raise GazeError(
-                f"No map is defined for a model of the type '{config.model_type}'. "
-                f"Explain one of these types: {', '.join(SUPPORTED)}, foi-vit, resnet."
-            )
-        backbone = Backbone(model)
-        maps = _ATTENTION_MAPS if backbone.reads_class_token else ("integrated_gradients", "marginal")
-        return cls(config, backbone.grid(size), maps)
+    def of(cls, config: PreTrainedConfig, size: tuple[int, int]) -> "Layout":
+        """The layout of a model on inputs of `size` = (height, width)."""
+        maps, grid = method_of(config).maps(config, size)
+        return cls(config, grid, maps)
 
     @property
     def scanpath(self) -> np.ndarray | None:
@@ -61,7 +48,7 @@ class Layout:
         """(..., patches) -> (..., rows, columns). A cell that a scanpath visits twice gets the sum."""
         if self.scanpath is None:
             return values.reshape(*values.shape[:-1], *self.grid)
-        return to_report_grid(torch.from_numpy(values), self.config).numpy()
+        return to_report_grid(torch.from_numpy(values), cast(FOIViTConfig, self.config)).numpy()
 
     def readout(self, tokens: int) -> Tensor:
         """(tokens,): the weight of each final token in what the classifier reads. Patches come last."""

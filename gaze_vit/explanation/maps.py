@@ -7,11 +7,11 @@ from typing import Any
 import torch
 from torch import Tensor, nn
 from torch.nn import functional as F
+from transformers import PreTrainedModel
 
 from gaze_vit.explanation.layout import Layout
-from oga_vit.attention import AttentionTap, eager_attention
-from oga_vit.backbones import Backbone
 from oga_vit.loss import marginalize_attention
+from oga_vit.modeling_oga_vit import OGAViT
 
 INTEGRATION_STEPS = 8
 Maps = dict[str, Tensor]
@@ -42,10 +42,11 @@ def log_odds(logits: Tensor, classes: Tensor) -> Tensor:
     return logits.gather(1, index).sum() - logits.scatter(1, index, -torch.inf).logsumexp(1).sum()
 
 
-def patch_maps(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
+def patch_maps(model: PreTrainedModel, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
     """The (batch, classes) probabilities, and each of `layout.maps` as (batch, patches).
 
-    A map sums to 1, or is all 0 where nothing speaks for the predicted class.
+    A map sums to 1, or is all 0 where nothing speaks for the predicted class. A stock model gives its
+    attention only if it was loaded with `attn_implementation="eager"`.
     """
     compute = _convolved if "grad_cam" in layout.maps else _attended if "rollout" in layout.maps else _pooled
     with _frozen(model), torch.enable_grad():
@@ -54,15 +55,13 @@ def patch_maps(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor
     return logits.detach().cpu().double().softmax(-1), shares
 
 
-def _attended(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
+def _attended(model: PreTrainedModel, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
     """Every map of a model with a class token, from one forward and one backward pass."""
     with ExitStack() as stack:
-        stack.enter_context(_graph_from(model.base_model.embeddings))
+        stack.enter_context(_graph_from(model.base_model.get_submodule("embeddings")))
         for module in model.modules():
             if isinstance(module, nn.LayerNorm):
                 stack.enter_context(module.register_forward_hook(_with_constant_scale))
-        if model.config.model_type != "foi-vit":  # The stock models return no attention under SDPA.
-            stack.enter_context(eager_attention(model))
         output = model(pixel_values=pixel_values, output_attentions=True)
     gradients = torch.autograd.grad(log_odds(output.logits, output.logits.argmax(1)), output.attentions)
     attentions = [attention.detach() for attention in output.attentions]
@@ -88,28 +87,26 @@ def _with_constant_scale(norm: Any, inputs: tuple[Tensor, ...], output: Tensor) 
     return torch.addcmul(norm.bias, centred * scale, norm.weight).to(output.dtype)
 
 
-def _pooled(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
+def _pooled(model: PreTrainedModel, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
     """Integrated gradients (Sundararajan, Taly and Yan, 2017) from the median colour, and the marginal map.
 
     Where the classifier averages the patches, one can speak without being attended to, so attention misses it.
     """
-    backbone = Backbone(model)
-    tap = AttentionTap(backbone, backbone.layers[-1])
-    with tap.attached():
-        logits = model(pixel_values=pixel_values).logits
-    marginal = marginalize_attention(tap.weights(layout.grid), backbone.prefix_tokens)
+    network = OGAViT(model)
+    logits, (attention,) = network(pixel_values).to_tuple()
+    marginal = marginalize_attention(attention, network.backbone.prefix_tokens)
     blank = pixel_values.flatten(2).median(-1).values[..., None, None]
     total = torch.zeros_like(pixel_values)
     for step in range(INTEGRATION_STEPS):
         faded = torch.lerp(blank, pixel_values, (step + 0.5) / INTEGRATION_STEPS).requires_grad_()
-        total += torch.autograd.grad(log_odds(model(pixel_values=faded).logits, logits.argmax(1)), faded)[0]
+        total += torch.autograd.grad(log_odds(network(faded, None).logits, logits.argmax(1)), faded)[0]
     cells = F.adaptive_avg_pool2d((total * (pixel_values - blank)).sum(1), layout.grid)
     return logits, {"integrated_gradients": cells.flatten(1).relu(), "marginal": marginal}
 
 
-def _convolved(model: Any, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
+def _convolved(model: PreTrainedModel, layout: Layout, pixel_values: Tensor) -> tuple[Tensor, Maps]:
     """Grad-CAM (Selvaraju et al., 2017)."""
-    with _graph_from(model.base_model.encoder.stages[-1]) as outputs:
+    with _graph_from([*model.base_model.get_submodule("encoder.stages").children()][-1]) as outputs:
         logits = model(pixel_values=pixel_values).logits
     (gradient,) = torch.autograd.grad(log_odds(logits, logits.argmax(1)), outputs)
     weighted = outputs[0].detach().float() * gradient.float().mean((2, 3), keepdim=True)

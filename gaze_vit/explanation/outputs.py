@@ -1,25 +1,29 @@
 """The files of an output folder."""
 
-import re
 from pathlib import Path
 
 from tqdm.auto import tqdm
 
 from gaze_core.data.tables import write_table
-from gaze_core.errors import GazeError
+from gaze_core.outputs import OutputFolder
 from gaze_vit.explanation.catalogue import FIGURE_FORMATS
 from gaze_vit.explanation.figures import save_figure
 from gaze_vit.explanation.page import write_report
 from gaze_vit.explanation.results import Explanations
 
 REPORT, TABLE = "report.html", "explained.csv"
-_FIGURE = re.compile(rf"explain-(\d{{4,}}|regions|alignment)\.({'|'.join(FIGURE_FORMATS)})")
-
-
-def require_replaceable(folder: Path) -> None:
-    """Refuse a folder whose page is no explanation: `check` and `study` give theirs the same name."""
-    if (folder / REPORT).exists() and not (folder / TABLE).exists():
-        raise GazeError(f"--output_dir {folder} holds a {REPORT} that explain did not write. Name another folder.")
+OWN_FILES = {
+    REPORT: "<title>What the model used",
+    TABLE: "number,image,part,",
+    "agreement.csv": "against,map,",
+    "region_shares.csv": "group,region,",
+    "faithfulness.csv": "map,deletion,",
+    **{
+        f"figures/explain-{name}.{kind}": ""
+        for name in ("[0-9]" * 4 + "*", "regions", "alignment")
+        for kind in FIGURE_FORMATS
+    },
+}
 
 
 def write_outputs(found: Explanations, folder: Path, figure_format: str | None) -> None:
@@ -30,11 +34,9 @@ def write_outputs(found: Explanations, folder: Path, figure_format: str | None) 
         "region_shares.csv": found.region_shares,
         "faithfulness.csv": None if found.faithfulness is None else found.faithfulness.reset_index(),
     }
+    OutputFolder(folder).clear("explain", OWN_FILES)
     folder.mkdir(parents=True, exist_ok=True)
     printed = folder / "figures"
-    earlier = [path for path in printed.glob("explain-*") if _FIGURE.fullmatch(path.name)]
-    for path in (folder / REPORT, *(folder / name for name in tables), *earlier):
-        path.unlink(missing_ok=True)
     for name, table in tables.items():
         if table is not None:
             write_table(table, folder / name)

@@ -12,9 +12,12 @@ from PIL import Image
 from tqdm.auto import tqdm
 
 from gaze_core.data.cache import on_all_cores
+from gaze_core.data.guidance import has_overlay
 from gaze_core.errors import GazeError
-from gaze_vit.explanation import drawing, faithfulness, gaze_agreement
+from gaze_vit.explanation import drawing
 from gaze_vit.explanation.catalogue import HELD_OUT, MAPS, PART_TITLES
+from gaze_vit.explanation.faithfulness import RANDOM, SHARES
+from gaze_vit.explanation.gaze_agreement import FLOOR, REFERENCE
 from gaze_vit.explanation.results import WRONG, Explanation, Explanations
 from gaze_vit.pages import figure_uri, image_uri, write_page
 
@@ -24,9 +27,9 @@ DISAGREEING_BELOW = 0.2
 _PICTURES_BYTES = 16_000_000
 _MAX_PICTURE_BYTES = 200_000
 _TITLES = {name: about.title for name, about in MAPS.items()} | {
-    faithfulness.RANDOM: "Random map",
-    gaze_agreement.FLOOR: "Mean heatmap (floor)",
-    gaze_agreement.REFERENCE: "The other readers (reference)",
+    RANDOM: "Random map",
+    FLOOR: "Mean heatmap (floor)",
+    REFERENCE: "The other readers (reference)",
 }
 
 
@@ -58,10 +61,10 @@ def write_report(found: Explanations, path: Path) -> Path:
         parts={part: title for part, title in PART_TITLES.items() if any(one.part == part for one in shown)},
         layout=layout,
         visits=None if layout.scanpath is None else drawing.first_visits(layout.scanpath),
-        sees_gaze=getattr(layout.config, "gaze_overlay", False),
+        sees_gaze=has_overlay(layout.config),
         positive=getattr(layout.config, "positive_label", None),
         faithfulness=_rows(None if found.faithfulness is None else found.faithfulness.reset_index()),
-        steps=faithfulness.SHARES,
+        steps=SHARES,
         agreement=_rows(found.agreement),
         shares=_rows(shares),
         hidden=list(dict.fromkeys(region.name for one in shown for region in one.hidden)),

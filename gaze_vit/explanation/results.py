@@ -15,11 +15,12 @@ from gaze_core.data.cohort import Case
 from gaze_core.data.heatmaps import heatmap
 from gaze_core.data.regions import Region, open_blanked
 from gaze_core.errors import GazeError
-from gaze_vit.explanation import figures, regions
 from gaze_vit.explanation.catalogue import HELD_OUT, MAPS, PART_TITLES
 from gaze_vit.explanation.drawing import OPACITY
+from gaze_vit.explanation.figures import PANEL_PX, alignment_figure, has_alignment, image_figure, regions_figure
 from gaze_vit.explanation.gaze_agreement import agreement_table
 from gaze_vit.explanation.layout import Layout
+from gaze_vit.explanation.regions import never_reached, region_shares, used_and_skipped
 
 ALL, RIGHT, WRONG = "all images", "right", "wrong"
 
@@ -82,7 +83,8 @@ class Explanation:
 
     def figure(self, *maps: str, opacity: float = OPACITY) -> Figure:
         """The image, the named maps (by default the chosen one) and the gaze, side by side."""
-        return figures.image_figure(self, [self.layout.choose(name) for name in maps or [self.map_name]], opacity)
+        shown = {name: self.maps[self.layout.choose(name)] for name in maps or [self.map_name]}
+        return image_figure(self.picture(PANEL_PX), shown, self.layout, self.case.xy, self.caption, opacity)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -161,37 +163,37 @@ class Explanations:
             **{result: results == result for result in (RIGHT, WRONG)},
         }
         maps = np.array([one.map for one in images])
-        return regions.region_shares(self.regions, maps, [one.case.xy for one in images], groups)
+        return region_shares(self.regions, maps, [one.case.xy for one in images], groups)
 
     @property
     def skipped_by_readers(self) -> list[str]:
         """The regions that the model uses and readers skip."""
         shares = self.region_shares
-        return [] if shares is None else regions.used_and_skipped(shares[shares["group"] == ALL], self.regions)
+        return [] if shares is None else used_and_skipped(shares[shares["group"] == ALL], self.regions)
 
     @property
     def never_reached(self) -> list[str]:
         """The regions that a FOI model's scanpath never reaches."""
-        return regions.never_reached(self.regions, self[0].layout.visible) if self.regions else []
+        return never_reached(self.regions, self[0].layout.visible) if self.regions else []
 
     def regions_figure(self) -> Figure:
         """`region_shares` as bars."""
         if self.region_shares is None:
             raise GazeError("These images have no regions. Explain a data folder that holds regions.csv.")
-        return figures.regions_figure(self.region_shares, MAPS[self[0].map_name].title)
+        return regions_figure(self.region_shares, MAPS[self[0].map_name].title)
 
     def alignment_figure(self) -> Figure:
         """The paper's Figure 2, for an OGA model in the folder that trained it."""
         if self.run is None:
             raise GazeError("A model from the Hub has no training log. Explain the --output_dir of its run.")
         width, height = self[0].picture(256).size
-        return figures.alignment_figure(self.run, width / height)
+        return alignment_figure(self.run, width / height)
 
     def figures(self) -> dict[str, Figure]:
         """Those of the two figures over all images that apply, by name."""
         made = {}
         if self.region_shares is not None:
             made["regions"] = self.regions_figure()
-        if self.run is not None and figures.has_alignment(self.run):
+        if self.run is not None and has_alignment(self.run):
             made["alignment"] = self.alignment_figure()
         return made

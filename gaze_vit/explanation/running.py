@@ -1,6 +1,5 @@
 """`gaze-vit explain`, as a function."""
 
-import os
 from collections.abc import Iterator, Sequence
 from numbers import Integral
 from pathlib import Path
@@ -13,17 +12,19 @@ from tqdm.auto import tqdm
 from gaze_core.data.heatmaps import mean_heatmap
 from gaze_core.data.names import text_key
 from gaze_core.errors import GazeError
+from gaze_core.outputs import OutputFolder
 from gaze_core.training.cpu import fast_linear
+from gaze_core.training.scoped import reusing_memory
 from gaze_vit.explanation import catalogue
 from gaze_vit.explanation.faithfulness import deletion_and_insertion, summarize
 from gaze_vit.explanation.figures import has_alignment
 from gaze_vit.explanation.layout import Layout
 from gaze_vit.explanation.maps import patch_maps
-from gaze_vit.explanation.outputs import require_replaceable, write_outputs
+from gaze_vit.explanation.outputs import OWN_FILES, write_outputs
 from gaze_vit.explanation.results import Explanation, Explanations
 from gaze_vit.explanation.selection import Source, find_sources, sample
-from gaze_vit.inputs import Paths, flatten_paths
-from gaze_vit.saved import SavedModel
+from gaze_vit.prediction.inputs import Paths, flatten_paths
+from gaze_vit.prediction.saved import SavedModel
 
 _PATCHES_A_BATCH = 800  # Every layer's attention is kept for the backward pass, so memory follows the patches.
 _MAX_BATCH = 8
@@ -54,15 +55,15 @@ def explain(
     folder = None if output_dir is None else Path(output_dir).expanduser()
     _check(folder, map, part, limit, tested, figures)
     paths = flatten_paths(images)
-    saved = SavedModel(model)
-    layout = Layout.of(saved.model, saved.size)
+    saved = SavedModel(model, attn_implementation="eager")
+    layout = Layout.of(saved.config, saved.size)
     map_name = layout.choose(map)
-    run = saved.folder if saved.folder.is_dir() else None
+    run = saved.run.path if saved.run.path.is_dir() else None
     if run and folder:
         has_alignment(run)  # A damaged log is reported before the work, not after it.
     sources = find_sources(paths, saved)
     chosen = sample(_of_part([source for source in sources if source.is_named], part), limit)
-    with torch.autocast(saved.model.device.type, torch.bfloat16, enabled=bf16):
+    with reusing_memory(), torch.autocast(saved.model.device.type, torch.bfloat16, enabled=bf16):
         explained = dict(zip(chosen, _explain_each(saved, layout, chosen, map_name), strict=True))
         scores = _test_maps(saved, explained, tested) if tested else None
     found = Explanations(
@@ -88,14 +89,10 @@ def _check(
     for flag, count in (("limit", limit), ("faithfulness", tested)):
         if count is not None and not (isinstance(count, Integral) and count > 0):
             raise GazeError(f"--{flag} is {count!r}. Give a number of images, 1 or more.")
-    if folder is None:
-        if figures:
-            raise GazeError("--figures writes files. Give --output_dir too.")
-        return
-    nearest = next(path for path in (folder, *folder.absolute().parents) if path.exists())
-    if not (nearest.is_dir() and os.access(nearest, os.W_OK)):
-        raise GazeError(f"--output_dir {folder} cannot be written: {nearest} is a file or read-only. Name another.")
-    require_replaceable(folder)
+    if folder:
+        OutputFolder(folder).own_files("explain", OWN_FILES)
+    elif figures:
+        raise GazeError("--figures writes files. Give --output_dir too.")
 
 
 def _of_part(sources: list[Source], part: str | None) -> list[Source]:

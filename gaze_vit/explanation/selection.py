@@ -8,17 +8,15 @@ from pathlib import Path
 
 import numpy as np
 
-from gaze_core.data.cache import ImageCache
 from gaze_core.data.cohort import Case, Cohort
 from gaze_core.data.folder import is_data_folder, read_folder
 from gaze_core.data.regions import Region
-from gaze_core.errors import GazeError, Problems
-from gaze_core.training.examples import Examples, overlay_points
-from gaze_vit.evaluation import in_models_classes
-from gaze_vit.inputs import find_images
-from gaze_vit.prediction import require_overlay_gaze
-from gaze_vit.run_folder import SPLIT
-from gaze_vit.saved import SavedModel
+from gaze_core.errors import GazeError
+from gaze_core.training.examples import Examples
+from gaze_vit.prediction.evaluating import in_models_classes
+from gaze_vit.prediction.inputs import find_images
+from gaze_vit.prediction.predicting import require_overlay_gaze
+from gaze_vit.prediction.saved import SavedModel
 
 
 @dataclass(frozen=True, eq=False)
@@ -48,14 +46,15 @@ def find_sources(paths: Sequence[Path], saved: SavedModel) -> list[Source]:
         above = (folder.parent for folder in (_plain(path), *_plain(path).parents) if folder.name.lower() == "images")
         named.setdefault(next(filter(is_data_folder, above), path), []).append(path)
     sources: dict[Path, Source] = {}
-    unseen = "new" if (saved.folder / SPLIT).is_file() else "unknown"
+    record = saved.run.seen()
+    unseen = "new" if record else "unknown"
     for root, inside in named.items():
         cohort = _read(root, saved)
         require_overlay_gaze(saved, cohort, root)
         hidden = tuple(region for region in (*cohort.regions, *saved.regions) if region.hide)
-        examples = Examples(replace(cohort, regions=hidden), saved.size, overlay_points(saved.config, cohort))
+        examples = Examples(cohort, saved.size, saved.config)
         wanted, matched = {_plain(path) for path in inside}, set()
-        for index, (case, part) in enumerate(zip(cohort.cases, saved.parts(cohort), strict=True)):
+        for index, (case, part) in enumerate(zip(cohort.cases, record.parts(cohort), strict=True)):
             file = _plain(case.path)
             hits = wanted.intersection((file, *file.parents))
             matched |= hits
@@ -81,18 +80,12 @@ def sample(sources: Sequence[Source], count: int | None) -> list[Source]:
 
 
 def _read(root: Path, saved: SavedModel) -> Cohort:
-    """Every image of a file or folder, labelled where a table says so. One error lists all that cannot be read."""
+    """Every image of a file or folder, labelled where a table says so."""
     cohort = find_images(root, saved.classes, with_gaze=True)
     if is_data_folder(root):
         labelled = in_models_classes(read_folder(root, [saved.size], training=False), saved)
         by_name = {case.image_id: case for case in labelled.cases}
         cohort = replace(cohort, cases=tuple(by_name.get(case.image_id, case) for case in cohort.cases))
-    problems = Problems()
-    cache = ImageCache((*cohort.regions, *saved.regions))
-    for facts in cache.prepare([case.path for case in cohort.cases], [saved.size]):
-        if isinstance(facts, GazeError):
-            problems.add(str(facts), "unreadable images")
-    problems.raise_if_any(root)
     return cohort
 
 

@@ -9,9 +9,9 @@ from matplotlib.figure import Figure
 from foi_vit import FOIViTConfig, to_report_grid
 from foi_vit.patches import cut_patches
 from gaze_core.errors import GazeError
-from gaze_vit.inputs import find_images
 from gaze_vit.pages.pictures import figure_style
-from gaze_vit.saved import SavedModel
+from gaze_vit.prediction.inputs import find_images
+from gaze_vit.prediction.saved import SavedModel
 
 _WIDTH_INCHES = 10
 

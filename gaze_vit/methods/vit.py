@@ -1,96 +1,99 @@
 """FOI-ViT's control as a recipe's method: the same transformer, trained from scratch on every patch."""
 
-from dataclasses import dataclass, field
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from typing import Any
 
 import torch
+from torch import nn
+from transformers import PreTrainedConfig, PreTrainedModel, TrainingArguments, ViTImageProcessorPil
 
 from foi_vit import FOIViTConfig, FOIViTForImageClassification, image_processor
 from gaze_core.data.cache import Size
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.splits import Split
 from gaze_core.errors import GazeError
-from gaze_core.training.arguments import GazeTrainingArguments
+from gaze_core.training.arguments import flag
 from gaze_core.training.processing import as_size
 from gaze_core.training.trainer import GazeTrainer
-from gaze_vit.methods.base import Method
-
-
-def config_flag(name: str, meaning: str) -> Any:
-    """A flag that sets the `FOIViTConfig` field of that name, and has its default."""
-    default = getattr(FOIViTConfig, name)
-    metadata = {"help": meaning}
-    if isinstance(default, tuple):
-        return field(default_factory=lambda: list(default), metadata=metadata)
-    return field(default=default, metadata=metadata)
-
-
-@dataclass
-class TransformerArguments(GazeTrainingArguments):
-    """The flags that FOI-ViT and its control share."""
-
-    image_size: list[int] = config_flag("image_size", "HEIGHTxWIDTH, in multiples of the patch.")  # noqa: RUF009
-    patch_size: int = config_flag("patch_size", "The side of a patch, in pixels.")
-    hidden_size: int = config_flag("hidden_size", "The transformer's width.")
-    num_hidden_layers: int = config_flag("num_hidden_layers", "The transformer's depth.")
-    num_attention_heads: int = config_flag("num_attention_heads", "The attention heads in a layer.")
-    head_dim: int = config_flag("head_dim", "The width of a head.")
-    intermediate_size: int = config_flag("intermediate_size", "The width of a layer's MLP.")
-    hidden_dropout_prob: float = config_flag("hidden_dropout_prob", "Dropout after attention and in the MLP.")
-    embedding_dropout_prob: float = config_flag("embedding_dropout_prob", "Dropout on the tokens that enter.")
-
-    def __post_init__(self) -> None:
-        if len(self.image_size) not in (1, 2):
-            raise GazeError(f"--image_size is {self.image_size}. Give HEIGHTxWIDTH, such as 500x1000.")
-        self.image_size = list(as_size(self.image_size))
-        super().__post_init__()
-
-    def model_config(self, **more: Any) -> FOIViTConfig:
-        settings = {name: getattr(self, name) for name in FOIViTConfig.__annotations__ if hasattr(self, name)}
-        try:
-            return FOIViTConfig(**settings | more)
-        except ValueError as error:
-            raise GazeError(str(error)) from None
-
-
-@dataclass
-class ViTArguments(TransformerArguments):
-    gaze_overlay: bool = field(
-        default=False, metadata={"help": "Draw the readers' gaze over each image, in training and at prediction."}
-    )
-
-    def __post_init__(self) -> None:
-        super().__post_init__()
-        self.model_config()
+from gaze_vit.methods import ATTENTION_MAPS, Method
 
 
 class AdamTrainer(GazeTrainer):
     """Table I's optimizer: Adam, whose weight decay is an L2 penalty on every parameter. Trainer's own is AdamW."""
 
     @staticmethod
-    def get_optimizer_cls_and_kwargs(args: Any, model: Any = None) -> tuple[Any, dict[str, Any]]:
+    def get_optimizer_cls_and_kwargs(args: TrainingArguments, model: PreTrainedModel | None = None) -> tuple[Any, Any]:
         kind, settings = GazeTrainer.get_optimizer_cls_and_kwargs(args, model)
         return torch.optim.Adam if kind is torch.optim.AdamW else kind, settings
 
-    def get_decay_parameter_names(self, model: Any) -> list[str]:
+    def get_decay_parameter_names(self, model: nn.Module) -> list[str]:
         return [name for name, _ in model.named_parameters()]
 
 
-class ViT(Method):
-    Arguments: ClassVar[type[TransformerArguments]] = ViTArguments
+@dataclass
+class Baseline(Method):
+    """One of the paper's baselines, which see gaze only where it is drawn over the image."""
+
     Trainer = AdamTrainer
+    gaze_flags = ("gaze_overlay",)
+
+    gaze_overlay: bool = flag(False, "Draw the readers' gaze over each image, in training and at prediction.")
+
+    @property
+    def uses_gaze(self) -> bool:
+        return self.gaze_overlay and self.gaze != "none"
+
+    @property
+    def needs_gaze_to_predict(self) -> bool:
+        return self.uses_gaze and self.gaze != "mean"
+
+
+@dataclass
+class Transformer(Method):
+    """What FOI-ViT and its control share. A flag with the name of a `FOIViTConfig` field sets that field."""
+
+    Trainer = AdamTrainer
+    model_types = (FOIViTConfig.model_type,)
+
+    image_size: list[int] = flag(FOIViTConfig.image_size, "HEIGHTxWIDTH, in multiples of the patch.")
+    patch_size: int = flag(FOIViTConfig.patch_size, "The side of a patch, in pixels.")
+    hidden_size: int = flag(FOIViTConfig.hidden_size, "The transformer's width.")
+    num_hidden_layers: int = flag(FOIViTConfig.num_hidden_layers, "The transformer's depth.")
+    num_attention_heads: int = flag(FOIViTConfig.num_attention_heads, "The attention heads in a layer.")
+    head_dim: int = flag(FOIViTConfig.head_dim, "The width of a head.")
+    intermediate_size: int = flag(FOIViTConfig.intermediate_size, "The width of a layer's MLP.")
+    hidden_dropout_prob: float = flag(FOIViTConfig.hidden_dropout_prob, "Dropout after attention and in the MLP.")
+    embedding_dropout_prob: float = flag(FOIViTConfig.embedding_dropout_prob, "Dropout on the tokens that enter.")
 
     @property
     def size(self) -> Size:
-        return as_size(self.args.image_size)
+        return as_size(self.image_size)
 
-    def build(self, cohort: Cohort, split: Split) -> tuple[Any, Any]:
-        config = self.args.model_config(num_labels=len(cohort.classes), **self.config_entries(cohort, split))
+    def model_config(self, **more: Any) -> FOIViTConfig:
+        settings = {name: getattr(self, name) for name in FOIViTConfig.__annotations__ if hasattr(self, name)}
+        settings["image_size"] = self.size
+        try:
+            return FOIViTConfig(**settings | more)
+        except ValueError as error:
+            raise GazeError(str(error)) from None
+
+    def new_model(self, cohort: Cohort, **entries: Any) -> tuple[PreTrainedModel, ViTImageProcessorPil]:
+        config = self.model_config(num_labels=len(cohort.classes), **entries)
         return FOIViTForImageClassification(config), image_processor(config)
 
-    def config_entries(self, cohort: Cohort, split: Split) -> dict[str, Any]:
-        """What the config holds apart from the transformer's shape."""
-        return {"gaze_overlay": self.args.gaze_overlay}
+    @staticmethod
+    def maps(config: PreTrainedConfig, size: Size) -> tuple[tuple[str, ...], tuple[int, int]]:
+        return ATTENTION_MAPS, config.grid
+
+
+@dataclass
+class ViT(Transformer, Baseline):
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        self.model_config()
+
+    def build(self, cohort: Cohort, split: Split) -> tuple[PreTrainedModel, ViTImageProcessorPil]:
+        return self.new_model(cohort, gaze_overlay=self.gaze_overlay)
 
 
 METHOD = ViT

@@ -1,5 +1,1 @@
-"""`gaze-vit study`: cross-validating recipes against their controls. `conduct.py` shows how the parts fit together."""
-
-import lazy_loader
-
-__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)
+"""`gaze-vit study`: cross-validating recipes against their controls. `running.py` shows how the parts fit together."""

@@ -8,41 +8,46 @@ import numpy as np
 
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.splits import Split
-from gaze_vit.fitting import fit
+from gaze_core.files import digest_of
+from gaze_vit.studies.fitting import Runner
 from gaze_vit.studies.identity import identity
-from gaze_vit.studies.protocol import Arm, Fold, Job, choice_text, eligible
-from gaze_vit.studies.runner import Runner
-from gaze_vit.studies.store import digest_of
-from gaze_vit.studies.trial import StepClock
+from gaze_vit.studies.one_fit import StepClock
+from gaze_vit.studies.protocol import Condition, Fold, Job, choice_text, eligible
+from gaze_vit.training.fitting import fit
 
 _COST_LITTLE = {"gaze", "alpha", "scanpath", "jitter", "receptive_field"}
 
 
 def plan_text(
-    arms: Sequence[Arm], folds: Sequence[Fold], protocol: str, cohort: Cohort, runner: Runner, processes: int
+    conditions: Sequence[Condition],
+    folds: Sequence[Fold],
+    protocol: str,
+    cohort: Cohort,
+    runner: Runner,
+    processes: int,
 ) -> str:
-    """A line for each arm that trains, and the total."""
+    """A line for each condition that trains, and the total."""
     counts: dict = {}
     timed: dict = {}
     first: dict = {}
-    for arm in arms:
-        if arm.variant or arm.candidates[0].recipe is None:
+    for condition in conditions:
+        if condition.variant or condition.candidates[0].recipe is None:
             continue
         # Which candidate a follower gets is not known yet, but it is one a fold.
-        groups = [[Job(arm, c, fold) for c in eligible(arm, fold, protocol)] for fold in folds]
-        groups = groups if arm.follows else [[job] for group in groups for job in group]
+        groups = [[Job(condition, c, fold) for c in eligible(condition, fold, protocol)] for fold in folds]
+        groups = groups if condition.follows else [[job] for group in groups for job in group]
         done = [next(filter(None, map(runner.stored, group)), None) for group in groups]
-        counts[arm] = len(groups), done.count(None)
-        first.setdefault(_kind(arm), groups[0][0])
-        timed.setdefault(_kind(arm), []).extend(o.facts["seconds"] for o in done if o and not o.error)
-    needed = {_kind(arm) for arm, (_, left) in counts.items() if left}
+        counts[condition] = len(groups), done.count(None)
+        first.setdefault(_kind(condition), groups[0][0])
+        timed.setdefault(_kind(condition), []).extend(o.facts["seconds"] for o in done if o and not o.error)
+    needed = {_kind(condition) for condition, (_, left) in counts.items() if left}
     each = {kind: statistics.mean(timed[kind]) if timed[kind] else _time_trial(first[kind], cohort) for kind in needed}
-    seconds = {arm: left * each[_kind(arm)] if left else 0.0 for arm, (_, left) in counts.items()}
-    width = max((len(arm.name) for arm in counts), default=0)
+    seconds = {condition: left * each[_kind(condition)] if left else 0.0 for condition, (_, left) in counts.items()}
+    width = max((len(condition.name) for condition in counts), default=0)
     lines = []
-    for arm, (total, left) in counts.items():
-        cost = duration(seconds[arm]) if left else "done"
-        lines.append(f"  {arm.name:<{width}} {total:>5} fits  {cost:>9}  {_picks(arm)}".rstrip())
+    for condition, (total, left) in counts.items():
+        cost = duration(seconds[condition]) if left else "done"
+        lines.append(f"  {condition.name:<{width}} {total:>5} fits  {cost:>9}  {_picks(condition)}".rstrip())
     total, left = (sum(pair[side] for pair in counts.values()) for side in (0, 1))
     spread = f" on {processes} processes" if processes > 1 else ""
     time = f", about {duration(np.nansum([*seconds.values()]) / min(processes, left))}{spread}" if left else ""
@@ -51,21 +56,30 @@ def plan_text(
     return "\n".join([heading, *lines, f"{total} fits, {left} still to make{time}."])
 
 
-def _kind(arm: Arm) -> str:
-    return digest_of({k: v for k, v in identity(arm.candidates[0].recipe).items() if k not in _COST_LITTLE})
+def _kind(condition: Condition) -> str:
+    return digest_of(
+        [
+            condition.validates,
+            {k: v for k, v in identity(condition.candidates[0].recipe).items() if k not in _COST_LITTLE},
+        ]
+    )
 
 
-def _picks(arm: Arm) -> str:
-    if len(arm.candidates) == 1:
-        return choice_text(arm.candidates[0].choice)
-    flags = " and ".join(arm.candidates[0].choice)
-    return f"takes the {flags} that {arm.follows} picks" if arm.follows else f"picks {flags} from {len(arm.candidates)}"
+def _picks(condition: Condition) -> str:
+    if len(condition.candidates) == 1:
+        return choice_text(condition.candidates[0].choice)
+    flags = " and ".join(condition.candidates[0].choice)
+    return (
+        f"takes the {flags} that {condition.follows} picks"
+        if condition.follows
+        else f"picks {flags} from {len(condition.candidates)}"
+    )
 
 
 def _time_trial(job: Job, cohort: Cohort) -> float:
     """A whole fit's seconds, from two steps and one predicted batch. NaN where those fail: the fits will say why."""
-    recipe, split, clock = job.candidate.recipe, job.fold.split, StepClock()
-    args = recipe.arguments()
+    recipe, split, clock = job.candidate.recipe, job.split, StepClock()
+    args = recipe.declared
     batch = args.per_device_train_batch_size * args.gradient_accumulation_steps
     train = split.train[np.argsort(~cohort.has_gaze[split.train], kind="stable")][:batch]
     few = Split(train, split.test[:0], train[: args.per_device_eval_batch_size])
@@ -77,7 +91,7 @@ def _time_trial(job: Job, cohort: Cohort) -> float:
     steps = math.ceil(len(split.train) / batch)
     epochs = args.max_steps / steps if args.max_steps > 0 else args.num_train_epochs
     predicted = len(split.test) + len(split.validation) * (1 + epochs * (args.eval_strategy != "no"))
-    predicted += (len(split.train) - len(train)) * getattr(args, "refits_bias", False)
+    predicted += (len(split.train) - len(train)) * recipe.resolved().get("refit_bias", False)
     return (
         (fitted.seconds - sum(clock.seconds) - predicting)
         + clock.seconds[-1] * epochs * len(split.train) / len(train)

@@ -10,7 +10,7 @@ from matplotlib.figure import Figure
 
 from gaze_vit.pages import PALETTE
 from gaze_vit.studies.curves import FALSE_POSITIVE_RATES, calibration, mean_roc, operating_points
-from gaze_vit.studies.protocol import Arm
+from gaze_vit.studies.protocol import Condition
 from gaze_vit.studies.results import SCORE_NAMES, Results
 from gaze_vit.studies.statistics import POWER, cohens_d, power, sample_size
 from gaze_vit.studies.verdict import Comparison
@@ -36,21 +36,25 @@ def _styles() -> Iterator[dict[str, Any]]:
     return ({"color": colour, "linestyle": dash} for dash in dashes for colour in PALETTE[:-1])
 
 
-def _styled(results: Results) -> Iterator[tuple[Arm, dict[str, Any]]]:
+def _styled(results: Results) -> Iterator[tuple[Condition, dict[str, Any]]]:
     return zip(results.models, _styles(), strict=False)
 
 
 def violin(results: Results) -> Figure:
     """The paper's Figure 3, the folds' F1, beside the endpoint. A recipe keeps its colour in every figure."""
-    colours = {arm: style["color"] for arm, style in _styled(results)}
-    finished = [arm for arm in results.arms if results.fits.chosen[arm.name] and not arm.variant]
-    arms = [arm for arm in finished if arm in colours] or finished  # The majority class would squeeze the others.
+    colours = {condition: style["color"] for condition, style in _styled(results)}
+    finished = [
+        condition for condition in results.conditions if results.fits.chosen[condition.name] and not condition.variant
+    ]
+    conditions = [
+        condition for condition in finished if condition in colours
+    ] or finished  # The majority class would squeeze the others.
     shown = list(dict.fromkeys(["f1", results.endpoint]))
-    figure = Figure(figsize=(9, 1 + 0.42 * len(arms)))
+    figure = Figure(figsize=(9, 1 + 0.42 * len(conditions)))
     panels = figure.subplots(1, len(shown), sharey=True, squeeze=False)[0]
     for axes, score in zip(panels, shown, strict=True):
-        for row, arm in enumerate(arms):
-            values, colour = results.by_fold(arm.name, score), colours.get(arm, _GREY)
+        for row, condition in enumerate(conditions):
+            values, colour = results.by_fold(condition.name, score), colours.get(condition, _GREY)
             if len(set(values.round(9))) > 1:
                 body = axes.violinplot([values], [row], orientation="horizontal", widths=0.8, showextrema=False)
                 body["bodies"][0].set(facecolor=colour, alpha=0.3)
@@ -59,8 +63,8 @@ def violin(results: Results) -> Figure:
                 axes.vlines(np.median(values), row - 0.3, row + 0.3, color="black", linewidth=1.2)
         axes.set_xlabel(f"{SCORE_NAMES[score]} in each test fold")
         axes.grid(axis="x", alpha=0.3)
-    panels[0].set_yticks(range(len(arms)), [arm.name for arm in arms])
-    panels[0].set_ylim(len(arms) - 0.4, -0.6)
+    panels[0].set_yticks(range(len(conditions)), [condition.name for condition in conditions])
+    panels[0].set_ylim(len(conditions) - 0.4, -0.6)
     return figure
 
 
@@ -79,9 +83,9 @@ def _legend(figure: Figure) -> Figure:
 
 def roc(results: Results) -> Figure:
     figure, axes = _square("1 − specificity", "Sensitivity")
-    for arm, style in _styled(results):
-        curve = mean_roc(results.tested(arm.name).values(), results.cohort.labels, results.positive)
-        axes.plot([0, *FALSE_POSITIVE_RATES], [0, *curve], label=arm.name, linewidth=1.3, **style)
+    for condition, style in _styled(results):
+        curve = mean_roc(results.tested(condition.name).values(), results.cohort.labels, results.positive)
+        axes.plot([0, *FALSE_POSITIVE_RATES], [0, *curve], label=condition.name, linewidth=1.3, **style)
     points = operating_points(results.cohort, results.positive)
     others = "other readers" if any(point.expert for point in points) else "readers"
     for expert, label, face in ((True, "experts", "black"), (False, others, "white")):
@@ -97,15 +101,15 @@ def reliability(results: Results) -> Figure:
     else:
         name = results.cohort.classes[results.positive]
         figure, axes = _square(f"Predicted probability of {name}", f"Share that were {name}")
-    for arm, style in _styled(results):
-        bins = calibration(results.tested(arm.name).values(), results.cohort.labels, results.positive)
-        axes.plot(*bins.T, marker="o", markersize=4, label=arm.name, linewidth=1.3, **style)
+    for condition, style in _styled(results):
+        bins = calibration(results.tested(condition.name).values(), results.cohort.labels, results.positive)
+        axes.plot(*bins.T, marker="o", markersize=4, label=condition.name, linewidth=1.3, **style)
     return _legend(figure)
 
 
 def _effects(results: Results, comparisons: list[Comparison]) -> dict[str, float]:
     """Cohen's d on F1 for each planned comparison."""
-    pairs = [(c.method, str(c.control.arm)) for c in comparisons]
+    pairs = [(c.method, str(c.control.condition)) for c in comparisons]
     found = {f"{a} against {b}": cohens_d(results.by_fold(a, "f1"), results.by_fold(b, "f1")) for a, b in pairs}
     return {name: d for name, d in found.items() if not np.isnan(d)}
 

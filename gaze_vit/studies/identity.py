@@ -1,52 +1,62 @@
 """When two recipes are the same fit, however they were written."""
 
-from dataclasses import fields
+from collections.abc import Mapping
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 from typing import Any
 
-from gaze_core.files import file_digest
-from gaze_vit.recipe import Recipe
+from gaze_core.data.cohort import Cohort
+from gaze_core.files import digest_of, file_digest
+from gaze_vit.recipes.defaults import first_defaults
+from gaze_vit.recipes.recipe import Recipe
+from gaze_vit.studies.protocol import Job
+from gaze_vit.studies.store import FORMAT
 
-_CHANGE_NO_RESULT = ("logging_", "log_", "report_to", "run_name", "disable_tqdm", "use_cpu", "dataloader_num_")
-
-
-@cache
-def _defaults(arguments: type) -> dict[str, Any]:
-    return {field.name: field.default for field in fields(arguments)}
-
-
-def setting(recipe: Recipe, flag: str, absent: Any = None) -> Any:
-    """A flag's value in a recipe, given or by default; `absent` where its method lacks the flag."""
-    return recipe.settings.get(flag, _defaults(recipe.method_class.Arguments).get(flag, absent))
+CHANGE_NO_RESULT = ("logging_", "log_", "report_to", "run_name", "disable_tqdm", "use_cpu", "dataloader_num_")
 
 
-def uses_gaze(recipe: Recipe) -> bool:
-    """Whether any gaze reaches the model: through its loss, its choice of patches, or an overlay."""
-    ways = (
-        setting(recipe, "alpha", 0) > 0,
-        setting(recipe, "patch_share", 1) < 1,
-        recipe.has("scanpath"),
-        setting(recipe, "gaze_overlay"),
-    )
-    return setting(recipe, "gaze") != "none" and any(ways)
+def deciding(recipe: Recipe) -> dict[str, Any]:
+    """Every setting that decides a fit of a study, given or by default. The study chooses the seed and the split."""
+    settings, idle = recipe.resolved(), ["seed", "data_seed", "positive_label"]
+    if not recipe.declared.uses_gaze:
+        settings["gaze"] = "none"
+        idle += recipe.declared.gaze_flags
+    return {k: v for k, v in settings.items() if k not in idle and not k.startswith((*CHANGE_NO_RESULT, "save_"))}
 
 
 def identity(recipe: Recipe) -> dict[str, Any]:
-    """The settings that decide a fit. Those at their default are left out, so a new flag changes no stored key."""
-    settings, idle = recipe.stored(), ["seed", "positive_label"]
-    if not uses_gaze(recipe):
-        settings["gaze"] = "none"
-        idle += ["alpha", "gaze_overlay"]
-    defaults = _defaults(recipe.method_class.Arguments)
-    return {
-        name: value
-        for name, value in settings.items()
-        if value != defaults.get(name) and name not in idle and not name.startswith(_CHANGE_NO_RESULT)
-    }
+    """`deciding` without the flags at their first default, so that a new flag changes no stored key."""
+    first = first_defaults(recipe.method)
+    return {name: value for name, value in deciding(recipe).items() if name not in first or value != first[name]}
 
 
-def model_digests(name: str) -> list[str] | str:
+class Keys:
+    """Each fit's name in the store. `aliases` leads from a key to the one that an earlier format gave that fit."""
+
+    def __init__(self, cohort: Cohort) -> None:
+        self.aliases: dict[str, str] = {}
+        # No model sees the label sheet's other columns, so adding one for the subgroups repeats no fit.
+        self._data = replace(cohort, cases=tuple(replace(case, columns={}) for case in cohort.cases)).digest
+        self._contents = cache(_contents)
+
+    def __getitem__(self, job: Job) -> str:
+        recipe = job.candidate.recipe
+        key = self.digest(job, identity(recipe) | {"format": FORMAT} if recipe else {})
+        return self.aliases.get(key, key)
+
+    def digest(self, job: Job, settings: Mapping[str, Any]) -> str:
+        """Of all that decides the fit: the data, the settings, the starting weights, the split and the seed."""
+        settings = dict(settings)
+        if recipe := job.candidate.recipe:
+            # The positive class says which readings were correct, and so which scanpath a number stands for.
+            settings["positive_label"] = recipe.settings.get("positive_label")
+        if "model_name_or_path" in settings:
+            settings["model_name_or_path"] = self._contents(settings["model_name_or_path"])
+        return digest_of([self._data, settings, vars(job.split), job.fold.seed])[:24]
+
+
+def _contents(name: str) -> list[str] | str:
     """What a model's folder holds, or a Hub id as it is."""
     if not Path(name).is_dir():
         return name

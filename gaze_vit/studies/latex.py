@@ -2,6 +2,8 @@
 
 import math
 
+import pandas as pd
+
 from gaze_vit.studies.results import Results
 
 _COLUMNS = {"f1": "F1", "precision": "Precision", "recall": "Recall", "specificity": "Specificity", "auroc": "AUROC"}
@@ -29,21 +31,10 @@ def latex_table(results: Results, caption: str) -> str:
         rows += [[name, *(cost if row["parameters"] else [""] * 3), *means], ["", "", "", "", *ranges]]
     if results.summary["needs_gaze_to_predict"].any():
         caption += " †Needs a reader's gaze at prediction time."
-    lines = [
-        r"% Needs \usepackage{booktabs}",
-        r"\begin{table*}",
-        r"\centering\scriptsize\setlength{\tabcolsep}{3pt}",
-        rf"\caption{{{escape(caption)}}}",
-        rf"\begin{{tabular}}{{lrrr{'c' * len(_COLUMNS)}}}",
-        r"\toprule",
-        " & ".join(["Model", "Parameters", "Input", "Fit (s)", *_COLUMNS.values()]) + r" \\",
-        r"\midrule",
-        *(" & ".join(cells) + r" \\" for cells in rows),
-        r"\bottomrule",
-        r"\end{tabular}",
-        r"\end{table*}",
-    ]
-    return "\n".join(lines) + "\n"
+    table = pd.DataFrame(rows, columns=["Model", "Parameters", "Input", "Fit (s)", *_COLUMNS.values()])
+    body = table.to_latex(index=False, column_format="lrrr" + "c" * len(_COLUMNS))
+    start = [r"% Needs \usepackage{booktabs}", r"\begin{table*}", r"\centering\scriptsize\setlength{\tabcolsep}{3pt}"]
+    return "\n".join([*start, rf"\caption{{{escape(caption)}}}", body + r"\end{table*}", ""])
 
 
 def _number(value: float) -> str:

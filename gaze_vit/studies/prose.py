@@ -2,12 +2,10 @@
 
 from collections import Counter
 from collections.abc import Mapping, Sequence
-from functools import partial
 from pathlib import Path
 
 from gaze_core.data.cohort import Cohort
-from gaze_vit.studies.identity import setting
-from gaze_vit.studies.protocol import Arm
+from gaze_vit.studies.protocol import Condition
 from gaze_vit.studies.results import DRAWS, SCORE_NAMES, Results
 from gaze_vit.studies.statistics import LEVEL
 from gaze_vit.studies.verdict import KINDS, Comparison
@@ -29,9 +27,12 @@ def cautions(cohort: Cohort, protocol: str) -> list[str]:
     return found
 
 
-def gaps(arms: Sequence[Arm]) -> list[str]:
+def gaps(conditions: Sequence[Condition]) -> list[str]:
     """The controls that a verdict will lack, to be said before the hours are spent."""
-    absent = {arm.name: [KINDS[control.kind] for control in arm.controls if not control.arm] for arm in arms}
+    absent = {
+        condition.name: [KINDS[control.kind] for control in condition.controls if not control.condition]
+        for condition in conditions
+    }
     return [
         f"{name} lacks its {_listed(kinds)}. For a whole verdict, add --controls."
         for name, kinds in absent.items()
@@ -68,7 +69,9 @@ def methods_paragraph(results: Results, comparisons: list[Comparison], versions:
     patients = f" of {len(set(cohort.groups))} patients" if unit == "patient" else ""
     classes = ", ".join(f"{counts[k]} {name}" for k, name in enumerate(cohort.classes))
     times = {1: "once", 2: "twice"}.get(results.repeats, f"{results.repeats} times")
-    models = [f"{arm.name} ({arm.about})" if arm.about else arm.name for arm in results.models]
+    models = [
+        f"{condition.name} ({condition.about})" if condition.about else condition.name for condition in results.models
+    ]
     sentences = [
         f"We analysed {len(cohort)} {'synthetic ' * cohort.synthetic}images{patients} ({classes}), of which "
         f"{cohort.has_gaze.sum()} had eye tracking.",
@@ -80,7 +83,14 @@ def methods_paragraph(results: Results, comparisons: list[Comparison], versions:
         f"resamples of the {unit}s. {scoring(results)} The predicted label was the most probable class.",
     ]
     if comparisons:
-        pairs = _listed([f"{arm.name} with {c.arm}" for arm in results.arms for c in arm.controls if c.arm])
+        pairs = _listed(
+            [
+                f"{condition.name} with {c.condition}"
+                for condition in results.conditions
+                for c in condition.controls
+                if c.condition
+            ]
+        )
         sentences.append(
             f"The endpoint was {SCORE_NAMES[results.endpoint]}. We compared {pairs} by a two-sided paired t-test over "
             "folds, corrected for overlapping training sets (Nadeau and Bengio, 2003), with Holm's adjustment over "
@@ -95,8 +105,8 @@ def methods_paragraph(results: Results, comparisons: list[Comparison], versions:
 def _training(results: Results) -> list[str]:
     """A sentence for each set of models that were trained alike."""
     alike: dict[str, list[str]] = {}
-    for arm in results.models:
-        value = partial(setting, arm.candidates[0].recipe)
+    for condition in results.models:
+        value = condition.candidates[0].recipe.resolved().get
         start, layers = value("model_name_or_path"), value("trainable_layers")
         start = Path(start).name if start and Path(start).is_dir() else start
         count, unit = (value("max_steps"), "step") if value("max_steps") > 0 else (value("num_train_epochs"), "epoch")
@@ -106,24 +116,32 @@ def _training(results: Results) -> list[str]:
         how = (
             f"from {start or 'scratch'} for {length} (batch {batch}, learning rate {value('learning_rate'):g}){frozen}"
         )
-        alike.setdefault(how, []).append(arm.name)
+        alike.setdefault(how, []).append(condition.name)
     return [f"We trained {_listed(names) if len(alike) > 1 else 'each'} {how}." for how, names in alike.items()]
 
 
 def _selection(results: Results) -> str:
-    choices = (name for arm in results.models if len(arm.candidates) > 1 for name in arm.candidates[0].choice)
+    choices = (
+        name for condition in results.models if len(condition.candidates) > 1 for name in condition.candidates[0].choice
+    )
     named = _listed([_CHOICES.get(name, name) for name in dict.fromkeys(choices)])
-    by = {job.arm: fit.facts.get("epoch_picked_by") for job, fit in results.fits.outcomes.items() if not fit.error}
+    by = {
+        job.condition: fit.facts.get("epoch_picked_by") for job, fit in results.fits.outcomes.items() if not fit.error
+    }
     measures = sorted(set(filter(None, by.values())))
-    last = _listed([arm.name for arm in results.models if not by[arm]])
+    last = _listed([condition.name for condition in results.models if not by[condition]])
     ways = [f"the epoch by {' or '.join(measures)}" + f" ({last} kept the last)" * bool(last)] * bool(measures)
     if results.protocol == "paper":
         ways += [f"{named} by mean F1"] * bool(named)
         picked = f"On the test folds themselves we picked {_listed(ways)}, so the scores are optimistic."
         return picked if ways else "We kept each last epoch."
     ways += [f"{named} by the labels' cross-entropy"] * bool(named)
+    validating = [condition.name for condition in results.models if condition.validates]
+    if not validating:
+        return "Each model trained on the whole training part, and we kept its last epoch."
+    whose = "" if len(validating) == len(results.models) else f" of {_listed(validating)}"
     picked = f"there, never on the test fold, we picked {_listed(ways)}" if ways else "we kept each last epoch"
-    return f"About a fifth of each training part was held out for validation, and {picked}."
+    return f"About a fifth of each training part{whose} was held out for validation, and {picked}."
 
 
 def _listed(items: list[str]) -> str:

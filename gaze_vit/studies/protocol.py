@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import partial
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -20,13 +20,19 @@ class Fold:
 
     repeat: int
     number: int
-    split: Split
     seed: int
+    whole: Split
+    """Without validation data."""
+    hold_out: Callable[[], Split]
+    """The same test part, with validation data."""
+
+    def split(self, condition: "Condition") -> Split:
+        return self.hold_out() if condition.validates else self.whole
 
 
 @dataclass(frozen=True, eq=False)
 class Candidate:
-    """A recipe with the `choice`, such as {"alpha": 0.05}, that sets it apart from the others of its arm.
+    """A recipe with the `choice`, such as {"alpha": 0.05}, that sets it apart from the others of its condition.
 
     The recipe None is the majority class. `source` is the position of the image whose gaze is built into the model,
     as a scanpath is.
@@ -41,18 +47,19 @@ class Candidate:
 class Control:
     """What a method must beat: its "twin" without gaze, a stronger gaze-free "rival", or its "mean" heatmap control.
 
-    `arm` names the row that plays the part, and is None where the study lacks one.
+    `condition` names the row that plays the part, and is None where the study lacks one.
     """
 
     kind: str
-    arm: str | None
+    condition: str | None
 
 
 @dataclass(eq=False)
-class Arm:
-    """A row of the study's table. The protocol picks one of its `candidates`, or the arm `follows` another's pick.
+class Condition:
+    """A row of the study's table. The protocol picks one of its `candidates`, unless it `follows` another row's pick.
 
-    An arm with `controls` is a gaze method and gets a verdict. A `variant` shows one candidate of another arm.
+    A row with `controls` is a gaze method, and gets a verdict. A `variant` shows one candidate of another row, and
+    `origin` names the row that it was derived from. One that `validates` holds validation data out.
     """
 
     name: str
@@ -62,15 +69,21 @@ class Arm:
     follows: str | None = None
     variant: bool = False
     needs_gaze: bool = False
+    origin: str | None = None
+    validates: bool = True
 
 
 @dataclass(frozen=True, eq=False)
 class Job:
     """One fit to be made."""
 
-    arm: Arm
+    condition: Condition
     candidate: Candidate
     fold: Fold
+
+    @property
+    def split(self) -> Split:
+        return self.fold.split(self.condition)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,6 +101,8 @@ class Scored:
 
     def loss(self, labels: np.ndarray) -> float:
         """The labels' cross-entropy alone, which means the same at every α."""
+        if not len(self.at):
+            return np.nan
         return float(-np.log(self.probabilities[np.arange(len(self.at)), labels[self.at]].clip(1e-12)).mean())
 
 
@@ -103,7 +118,7 @@ class Outcome:
 
 @dataclass(frozen=True)
 class Fits:
-    """Every fit's outcome, and for each arm's name the fit that stands for it in each fold that has one."""
+    """Every fit's outcome, and for each condition's name the fit that stands for it in each fold that has one."""
 
     outcomes: dict[Job, Outcome]
     chosen: dict[str, dict[Fold, Job]]
@@ -112,14 +127,21 @@ class Fits:
 def make_folds(cohort: Cohort, folds: int, repeats: int, protocol: str, seed: int) -> list[Fold]:
     """Repeated stratified folds by patient. More repeats leave the earlier ones as they were.
 
-    `nested` holds validation data out of each training part. `paper` validates on the test part.
+    `nested` takes validation data out of the training part. `paper` validates on the test part.
     """
+
+    def with_validation(train: np.ndarray, test: np.ndarray, seed: int) -> Split:
+        return Split(*hold_out(cohort, train, seed), test) if protocol == "nested" else Split(train, test, test)
+
     made = []
     for repeat in range(repeats):
         for number, (train, test) in enumerate(stratified_folds(cohort, folds, _seed(seed, repeat))):
-            own_seed = _seed(seed, repeat, number + 1)
-            train, validation = hold_out(cohort, train, own_seed) if protocol == "nested" else (train, test)
-            made.append(Fold(repeat, number, Split(train, validation, test), own_seed))
+            own = _seed(seed, repeat, number + 1)
+            made.append(
+                Fold(
+                    repeat, number, own, Split(train, test[:0], test), cache(partial(with_validation, train, test, own))
+                )
+            )
     return made
 
 
@@ -127,53 +149,60 @@ def _seed(*numbers: int) -> int:
     return int(np.random.SeedSequence(numbers).generate_state(1)[0] >> 1)
 
 
-def eligible(arm: Arm, fold: Fold, protocol: str) -> Sequence[Candidate]:
+def eligible(condition: Condition, fold: Fold, protocol: str) -> Sequence[Candidate]:
     """The candidates to train in a fold. Under `nested`, their gaze comes from its training images.
 
     Where none does, as with one `--scanpath`, one is taken all the same, and its patient is not scored.
     """
     if protocol == "paper":
-        return arm.candidates
-    trained_on = [c for c in arm.candidates if c.source is None or c.source in fold.split.train]
-    return trained_on or [min(arm.candidates, key=lambda c: c.source in fold.split.test)]
+        return condition.candidates
+    split = fold.split(condition)
+    trained_on = [c for c in condition.candidates if c.source is None or c.source in split.train]
+    return trained_on or [min(condition.candidates, key=lambda c: c.source in split.test)]
 
 
-def free_jobs(arms: Sequence[Arm], folds: Sequence[Fold], protocol: str) -> list[Job]:
+def free_jobs(conditions: Sequence[Condition], folds: Sequence[Fold], protocol: str) -> list[Job]:
     """The fits that wait for no other, a fold at a time."""
     return [
-        Job(arm, c, fold) for fold in folds for arm in arms if not arm.follows for c in eligible(arm, fold, protocol)
+        Job(condition, c, fold)
+        for fold in folds
+        for condition in conditions
+        if not condition.follows
+        for c in eligible(condition, fold, protocol)
     ]
 
 
 def run_protocol(
-    arms: Sequence[Arm],
+    conditions: Sequence[Condition],
     folds: Sequence[Fold],
     protocol: str,
     labels: np.ndarray,
     positive: int | None,
     run: Callable[[list[Job]], Mapping[Job, Outcome]],
 ) -> Fits:
-    """Have `run` make the fits, first of the arms that choose and then of those that follow them."""
-    fits = Fits({}, {arm.name: {} for arm in arms})
+    """Have `run` make the fits, first of the conditions that choose and then of those that follow them."""
+    fits = Fits({}, {condition.name: {} for condition in conditions})
 
     def make_and_choose(jobs: list[Job]) -> None:
         fits.outcomes.update(run(jobs))
-        for arm in {job.arm for job in jobs}:
-            finished = {job: fits.outcomes[job] for job in jobs if job.arm is arm and not fits.outcomes[job].error}
-            fits.chosen[arm.name] = (
+        for condition in {job.condition for job in jobs}:
+            finished = {
+                job: fits.outcomes[job] for job in jobs if job.condition is condition and not fits.outcomes[job].error
+            }
+            fits.chosen[condition.name] = (
                 _best_on_validation(finished, labels)
                 if protocol == "nested"
                 else _best_on_test(finished, labels, positive)
             )
 
-    make_and_choose(free_jobs(arms, folds, protocol))
+    make_and_choose(free_jobs(conditions, folds, protocol))
     make_and_choose(
         [
-            Job(arm, candidate, fold)
-            for arm in arms
-            if arm.follows
-            for fold, pick in fits.chosen[arm.follows].items()
-            for candidate in arm.candidates
+            Job(condition, candidate, fold)
+            for condition in conditions
+            if condition.follows
+            for fold, pick in fits.chosen[condition.follows].items()
+            for candidate in condition.candidates
             if candidate.choice == pick.candidate.choice
         ]
     )

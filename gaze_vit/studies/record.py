@@ -2,10 +2,10 @@
 
 from typing import Any
 
-from gaze_vit.studies.identity import identity
+from gaze_vit.studies.identity import deciding
+from gaze_vit.studies.one_fit import versions
 from gaze_vit.studies.results import Results
 from gaze_vit.studies.store import FORMAT
-from gaze_vit.studies.trial import versions
 
 
 def study_record(results: Results, digest: str) -> dict[str, Any]:
@@ -25,12 +25,13 @@ def study_record(results: Results, digest: str) -> dict[str, Any]:
         "versions": {name: " and ".join(sorted({fit[name] for fit in used if name in fit})) for name in used[0]},
         "devices": sorted({fit["device"] for fit in facts}),
         "recipes": {
-            arm.name: {
-                "settings": {k: v for k, v in identity(first.recipe).items() if k not in first.choice},
-                "candidates": [candidate.choice for candidate in arm.candidates],
-                "follows": arm.follows,
+            condition.name: {
+                "settings": {k: v for k, v in deciding(first.recipe).items() if k not in first.choice},
+                "candidates": [candidate.choice for candidate in condition.candidates],
+                "follows": condition.follows,
+                "validates": condition.validates,
             }
-            for arm in results.arms
-            if (first := arm.candidates[0]).recipe and not arm.variant
+            for condition in results.conditions
+            if (first := condition.candidates[0]).recipe and not condition.variant
         },
     }

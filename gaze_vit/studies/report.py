@@ -7,13 +7,13 @@ from pathlib import Path
 import pandas as pd
 
 from gaze_core.data.tables import write_table
-from gaze_core.files import replacing
+from gaze_core.files import replacing, write_file
 from gaze_vit.pages import figure_style, figure_uri, write_page
 from gaze_vit.studies import prose
 from gaze_vit.studies.curves import operating_points
 from gaze_vit.studies.figures import draw_figures
+from gaze_vit.studies.folder import RECORD
 from gaze_vit.studies.latex import latex_table
-from gaze_vit.studies.outputs import RECORD
 from gaze_vit.studies.protocol import choice_text
 from gaze_vit.studies.record import study_record
 from gaze_vit.studies.results import SCORE_NAMES, Results
@@ -54,8 +54,7 @@ def write_report(results: Results, cautions: list[str], digest: str, folder: Pat
     texts = {"summary.tex": latex_table(results, prose.caption(results))}
     texts[RECORD] = json.dumps(record, indent=1, default=str, ensure_ascii=False)
     for name, text in texts.items():
-        with replacing(folder / name) as partial:
-            partial.write_text(text, encoding="utf-8")
+        write_file(folder / name, text)
     with figure_style():
         figures = draw_figures(results, comparisons)
         for name, figure in figures.items():
@@ -76,13 +75,15 @@ def write_report(results: Results, cautions: list[str], digest: str, folder: Pat
         caption=prose.caption(results),
         methods=prose.methods_paragraph(results, comparisons, record["versions"]),
         scores=SCORE_NAMES,
-        rows=list(zip(results.arms, results.summary.to_dict("records"), strict=True)),
+        rows=list(zip(results.conditions, results.summary.to_dict("records"), strict=True)),
         figures={name: figure_uri(figure) for name, figure in figures.items()},
         many_classes=results.positive is None,
         readers=len(operating_points(results.cohort, results.positive)),
         subgroups=[rows.to_dict("records") for _, rows in subgroups.groupby(["column", "group"], sort=False)],
         min_patients=MIN_PATIENTS,
-        papers_tests=papers_tests(results, [(c.method, str(c.control.arm)) for c in comparisons]).to_dict("records"),
+        papers_tests=papers_tests(results, [(c.method, str(c.control.condition)) for c in comparisons]).to_dict(
+            "records"
+        ),
         failures=results.failures,
         choice_text=choice_text,
         fit_count=len(results.fits.outcomes),

@@ -11,8 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.data.cohort import Cohort
-from gaze_core.training.scores import interval, patient_weights, weighted_scores
-from gaze_vit.studies.protocol import Arm, Fits, Fold, Job, Scored, choice_text
+from gaze_core.training.scores import GAZE_AGREEMENT, interval, patient_weights, weighted_scores
+from gaze_vit.studies.protocol import Condition, Fits, Fold, Job, Scored, choice_text
 
 DRAWS = 2000
 SCORE_NAMES = {
@@ -26,7 +26,6 @@ SCORE_NAMES = {
     "brier": "Brier score",
     "accuracy": "accuracy",
 }
-GAZE_AGREEMENT = ("gaze_cc", "class_token_gaze_cc")
 
 
 @dataclass(frozen=True)
@@ -35,7 +34,7 @@ class Results:
 
     cohort: Cohort
     positive: int | None
-    arms: Sequence[Arm]
+    conditions: Sequence[Condition]
     folds: Sequence[Fold]
     fits: Fits
     protocol: str = "nested"
@@ -51,16 +50,20 @@ class Results:
         return self.folds[-1].repeat + 1
 
     @property
-    def models(self) -> list[Arm]:
-        """The arms that have scores, without the majority class and the rows for single candidates."""
-        return [arm for arm in self.arms if arm.candidates[0].recipe and not arm.variant and self.fits.chosen[arm.name]]
+    def models(self) -> list[Condition]:
+        """The conditions that have scores, without the majority class and the rows for single candidates."""
+        return [
+            condition
+            for condition in self.conditions
+            if condition.candidates[0].recipe and not condition.variant and self.fits.chosen[condition.name]
+        ]
 
     @property
     def failures(self) -> list[tuple[Job, str]]:
         return [(job, outcome.error) for job, outcome in self.fits.outcomes.items() if outcome.error]
 
     def tested(self, name: str) -> dict[Fold, Scored]:
-        """An arm's test predictions in each fold that it finished."""
+        """A condition's test predictions in each fold that it finished."""
         return {fold: self.fits.outcomes[job].test for fold, job in self.fits.chosen[name].items()}
 
     @cached_property
@@ -72,7 +75,7 @@ class Results:
         }
 
     def by_fold(self, name: str, score: str) -> np.ndarray:
-        """One score of an arm in each fold where it is defined."""
+        """One score of a condition in each fold where it is defined."""
         values = np.array([self._job_scores[job][score] for job in self.fits.chosen[name].values()])
         return values[~np.isnan(values)]
 
@@ -98,22 +101,22 @@ class Results:
     def summary(self) -> pd.DataFrame:
         """A row a recipe."""
         rows = []
-        for arm in self.arms:
-            jobs = list(self.fits.chosen[arm.name].values())
+        for condition in self.conditions:
+            jobs = list(self.fits.chosen[condition.name].values())
             facts = pd.DataFrame([self.fits.outcomes[job].facts for job in jobs])
             facts = facts.reindex(columns=["parameters", "resolution", "seconds", *GAZE_AGREEMENT])
-            picks = Counter(choice_text(job.candidate.choice) for job in jobs if len(arm.candidates) > 1)
+            picks = Counter(choice_text(job.candidate.choice) for job in jobs if len(condition.candidates) > 1)
             rows.append(
                 {
-                    "recipe": arm.name,
-                    **self.estimates(self.tested(arm.name).values()),
+                    "recipe": condition.name,
+                    **self.estimates(self.tested(condition.name).values()),
                     **{name: facts[name].astype(float).mean() for name in GAZE_AGREEMENT},
                     "parameters": facts["parameters"].max(),
                     "resolution": next(iter(facts["resolution"].dropna()), ""),
                     "seconds_per_fit": facts["seconds"].mean(),
                     "folds": len(jobs),
                     "chosen": "; ".join(f"{text} ({count})" for text, count in picks.most_common()),
-                    "needs_gaze_to_predict": arm.needs_gaze,
+                    "needs_gaze_to_predict": condition.needs_gaze,
                     "positive_label": "" if self.positive is None else self.cohort.classes[self.positive],
                     "protocol": self.protocol,
                     "synthetic": self.cohort.synthetic,
@@ -123,10 +126,10 @@ class Results:
 
     def fit_table(self) -> pd.DataFrame:
         """A row a fit. Only a chosen fit shows test scores, so that the others cannot be picked from afterwards."""
-        order = {arm: i for i, arm in enumerate(self.arms)}
+        order = {condition: i for i, condition in enumerate(self.conditions)}
         rows = [
             {
-                "recipe": job.arm.name,
+                "recipe": job.condition.name,
                 "repeat": job.fold.repeat,
                 "fold": job.fold.number,
                 "candidate": choice_text(job.candidate.choice),
@@ -141,7 +144,7 @@ class Results:
                 **{name: outcome.facts.get(name) for name in ("key", "weights")},
                 "error": outcome.error,
             }
-            for job, outcome in sorted(self.fits.outcomes.items(), key=lambda item: order[item[0].arm])
+            for job, outcome in sorted(self.fits.outcomes.items(), key=lambda item: order[item[0].condition])
         ]
         return pd.DataFrame(rows)
 
@@ -149,9 +152,9 @@ class Results:
         """A row for each image each time that it was tested."""
         cases, classes = self.cohort.cases, self.cohort.classes
         rows = [
-            (arm.name, fold.repeat, fold.number, cases[i].image_id, cases[i].patient, classes[cases[i].label], *p)
-            for arm in self.arms
-            for fold, part in self.tested(arm.name).items()
+            (condition.name, fold.repeat, fold.number, cases[i].image_id, cases[i].patient, classes[cases[i].label], *p)
+            for condition in self.conditions
+            for fold, part in self.tested(condition.name).items()
             for i, p in zip(part.at, part.probabilities.tolist(), strict=True)
         ]
         names = ["recipe", "repeat", "fold", "image", "patient", "label", *(f"p_{name}" for name in classes)]

@@ -1,36 +1,27 @@
 """Finished fits as plain files, one a fit, so that a killed study resumes and processes can share the work."""
 
-import hashlib
 import json
-from collections.abc import Mapping
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from filelock import FileLock
 
 from gaze_core.errors import GazeError
-from gaze_core.files import replacing
+from gaze_core.files import as_json, write_file
 from gaze_vit.studies.protocol import Outcome, Scored
 
-FORMAT = 1
-
-
-def digest_of(value: Any) -> str:
-    """The SHA-256 of JSON data, which may hold arrays, whatever the order of its keys."""
-    return hashlib.sha256(json.dumps(value, sort_keys=True, default=_plain).encode()).hexdigest()
-
-
-def _plain(value: Any) -> Any:
-    return value.tolist() if isinstance(value, np.ndarray | np.generic) else str(value)
+FORMAT = 2
 
 
 class Store:
-    """A folder of `KEY.json`, where the key is a digest of everything that decides the fit."""
+    """A study's `fits/KEY.json` and `weights/KEY`, where the key is a digest of everything that decides the fit."""
 
-    def __init__(self, folder: Path) -> None:
-        self.folder = folder
+    def __init__(self, study: Path) -> None:
+        self.folder = study / "fits"
+
+    def weights(self, key: str) -> Path:
+        return self.folder.with_name("weights") / key
 
     def read(self, key: str) -> Outcome | None:
         """The stored outcome. A file that a power cut left unreadable counts as absent."""
@@ -47,12 +38,11 @@ class Store:
         )
         return Outcome(validation, test, record["facts"], record["error"])
 
-    def write(self, key: str, note: Mapping[str, Any], outcome: Outcome) -> None:
-        record = {"format": FORMAT, **note, **asdict(outcome)}
-        with replacing(self.folder / f"{key}.json") as partial:
-            partial.write_text(json.dumps(record, default=_plain), encoding="utf-8")
+    def write(self, key: str, description: str, outcome: Outcome) -> None:
+        record = {"format": FORMAT, "fit": description, **asdict(outcome)}
+        write_file(self.folder / f"{key}.json", json.dumps(record, default=as_json))
 
     def lock(self, key: str, wait: bool) -> FileLock:
         """Held while a process makes the fit. The system releases it when that process dies."""
         (self.folder / "locks").mkdir(parents=True, exist_ok=True)
-        return FileLock(self.folder / "locks" / key, timeout=-1 if wait else 0)
+        return FileLock(self.folder / "locks" / key, timeout=-1 if wait else 0, mode=0o666)

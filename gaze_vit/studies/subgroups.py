@@ -49,10 +49,12 @@ def subgroup_table(results: Results) -> pd.DataFrame:
     for (column, group), mask in find_subgroups(results.cohort).items():
         counts = int(mask.sum()), len(set(results.cohort.groups[mask]))
         endpoint = results.endpoint if len(set(results.cohort.labels[mask])) > 1 else "accuracy"
-        for arm in results.models:
-            parts = [part.where(mask[part.at]) for part in results.tested(arm.name).values() if mask[part.at].any()]
+        for condition in results.models:
+            parts = [
+                part.where(mask[part.at]) for part in results.tested(condition.name).values() if mask[part.at].any()
+            ]
             found = results.estimates(parts)
             values = [found[endpoint + end] for end in ("", "_low", "_high")]
-            rows.append((column, group, *counts, arm.name, endpoint, *values))
+            rows.append((column, group, *counts, condition.name, endpoint, *values))
     names = ["column", "group", "images", "patients", "recipe", "endpoint", "value", "low", "high"]
     return pd.DataFrame(rows, columns=names)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.training.scores import LOWER_IS_BETTER
-from gaze_vit.studies.protocol import Arm, Control
+from gaze_vit.studies.protocol import Condition, Control
 from gaze_vit.studies.results import SCORE_NAMES, Results
 from gaze_vit.studies.statistics import LEVEL, PairedTest, cohens_d, corrected_t_test, holm, mann_whitney, sample_size
 
@@ -42,10 +42,18 @@ class Answer:
 
 def compare(results: Results) -> list[Comparison]:
     """Each gaze method against each of its controls, adjusted as one family."""
-    planned = [(arm.name, control) for arm in results.arms for control in arm.controls if control.arm]
-    differences = [_differences(results, method, str(control.arm)) for method, control in planned]
-    ratio = sum(len(f.split.test) for f in results.folds) / sum(len(f.split.train) for f in results.folds)
-    tests = [corrected_t_test(d, results.folds_a_repeat, ratio) if len(d) > 1 else None for d in differences]
+    planned = [
+        (condition.name, control)
+        for condition in results.conditions
+        for control in condition.controls
+        if control.condition
+    ]
+    differences = [_differences(results, method, str(control.condition)) for method, control in planned]
+    ratios = {one.name: _test_to_train(results, one) for one in results.conditions}
+    tests = [
+        corrected_t_test(d, results.folds_a_repeat, ratios[method]) if len(d) > 1 else None
+        for (method, _), d in zip(planned, differences, strict=True)
+    ]
     # A comparison lost to failed fits still counts in the family.
     adjusted = holm([test.p if test else 1.0 for test in tests]).tolist()
     gain = -1 if results.endpoint in LOWER_IS_BETTER else 1
@@ -56,6 +64,11 @@ def compare(results: Results) -> list[Comparison]:
         for pair, d, test, p in zip(planned, differences, tests, adjusted, strict=True)
         if test
     ]
+
+
+def _test_to_train(results: Results, condition: Condition) -> float:
+    splits = [fold.split(condition) for fold in results.folds]
+    return sum(len(split.test) for split in splits) / sum(len(split.train) for split in splits)
 
 
 def _differences(results: Results, method: str, control: str) -> list[float]:
@@ -73,7 +86,16 @@ def _differences(results: Results, method: str, control: str) -> list[float]:
 
 def comparison_table(comparisons: list[Comparison], endpoint: str) -> pd.DataFrame:
     rows = [
-        (c.method, c.control.arm, KINDS[c.control.kind], endpoint, c.folds, *vars(c.test).values(), c.p_holm, c.outcome)
+        (
+            c.method,
+            c.control.condition,
+            KINDS[c.control.kind],
+            endpoint,
+            c.folds,
+            *vars(c.test).values(),
+            c.p_holm,
+            c.outcome,
+        )
         for c in comparisons
     ]
     names = ["recipe", "against", "kind", "endpoint", "folds", "difference", "low", "high", "p", "p_holm", "outcome"]
@@ -82,15 +104,22 @@ def comparison_table(comparisons: list[Comparison], endpoint: str) -> pd.DataFra
 
 def answers(results: Results, comparisons: list[Comparison]) -> list[Answer]:
     """The verdict on each gaze method."""
-    methods = [arm for arm in results.arms if arm.controls]
+    methods = [condition for condition in results.conditions if condition.controls]
     if not methods:
         return [Answer("No recipe here trained on the images' own gaze, so this study cannot say whether gaze helps.")]
-    return [_answer(results, arm, {c.control: c for c in comparisons if c.method == arm.name}) for arm in methods]
+    return [
+        _answer(results, condition, {c.control: c for c in comparisons if c.method == condition.name})
+        for condition in methods
+    ]
 
 
-def _answer(results: Results, arm: Arm, made: dict[Control, Comparison]) -> Answer:
+def _answer(results: Results, condition: Condition, made: dict[Control, Comparison]) -> Answer:
     twin, rivals, mean = (
-        {made[control].outcome if control in made else "absent" for control in arm.controls if control.kind == kind}
+        {
+            made[control].outcome if control in made else "absent"
+            for control in condition.controls
+            if control.kind == kind
+        }
         for kind in KINDS
     )
     tone = ""
@@ -110,10 +139,12 @@ def _answer(results: Results, arm: Arm, made: dict[Control, Comparison]) -> Answ
         tone = "good"
         if results.protocol == "paper":
             headline, tone = f"by the paper's optimistic protocol, {headline}", "warning"
-    details = [_figures(results, made[control]) if control in made else _absent(control) for control in arm.controls]
-    if arm.needs_gaze:
+    details = [
+        _figures(results, made[control]) if control in made else _absent(control) for control in condition.controls
+    ]
+    if condition.needs_gaze:
         details.append("This model needs a reader's gaze on each new image, and that gaze may carry her diagnosis.")
-    return Answer(f"{arm.name}: {headline}.", " ".join(details), tone)
+    return Answer(f"{condition.name}: {headline}.", " ".join(details), tone)
 
 
 def _figures(results: Results, c: Comparison) -> str:
@@ -121,14 +152,14 @@ def _figures(results: Results, c: Comparison) -> str:
     spread = "the same in every fold" if math.isnan(test.low) else f"95% interval {test.low:+z.3f} to {test.high:+z.3f}"
     partial = f"; only {c.folds} of {len(results.folds)} folds" if c.folds < len(results.folds) else ""
     return (
-        f"Against its {KINDS[c.control.kind]} ({c.control.arm}), the difference in {SCORE_NAMES[results.endpoint]} is "
-        f"{test.difference:+z.3f} ({spread}; adjusted {p_text(c.p_holm)}{partial})."
+        f"Against its {KINDS[c.control.kind]} ({c.control.condition}), the difference in "
+        f"{SCORE_NAMES[results.endpoint]} is {test.difference:+z.3f} ({spread}; adjusted {p_text(c.p_holm)}{partial})."
     )
 
 
 def _absent(control: Control) -> str:
-    if control.arm:
-        return f"Too few folds finished to compare it with its {KINDS[control.kind]} ({control.arm})."
+    if control.condition:
+        return f"Too few folds finished to compare it with its {KINDS[control.kind]} ({control.condition})."
     return f"Its {KINDS[control.kind]} was not run: add --controls."
 
 
@@ -138,7 +169,7 @@ def p_text(p: float) -> str:
 
 def papers_tests(results: Results, pairs: Iterable[tuple[str, str]] | None = None) -> pd.DataFrame:
     """Mann-Whitney's U, Cohen's d and the sample size for 80% power, on the folds' F1; by default for all pairs."""
-    f1 = {arm.name: results.by_fold(arm.name, "f1") for arm in results.arms}
+    f1 = {condition.name: results.by_fold(condition.name, "f1") for condition in results.conditions}
     rows = []
     for first, second in itertools.combinations(f1, 2) if pairs is None else pairs:
         if min(len(f1[first]), len(f1[second])) > 1:

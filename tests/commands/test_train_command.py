@@ -19,7 +19,8 @@ from transformers import ViTImageProcessorPil, pipeline
 import gaze_vit
 from gaze_core import GazeError
 from gaze_vit.cli import main
-from gaze_vit.recipe import Recipe, parse_flags
+from gaze_vit.recipes.flags import parse_flags
+from gaze_vit.recipes.recipe import Recipe
 
 QUICK = {"num_train_epochs": 2, "learning_rate": 3e-3}
 STOCK_PIPELINE = """
@@ -127,7 +128,7 @@ def test_no_run_is_tested_on_what_its_starting_point_was_trained_on(model, home,
     with pytest.raises(GazeError, match=r"saw \d+ of the test images"):
         train(home, tmp_path / "out", model_name_or_path=model, seed=1)
     checkpoint = next(model.glob("checkpoint-*"))
-    with pytest.raises(GazeError, match="--seed was not given"):
+    with pytest.raises(GazeError, match="--seed was 42"):
         train(home, tmp_path / "out", resume_from_checkpoint=checkpoint, alpha=0.3, seed=1)
     assert train(home, tmp_path / "out", model_name_or_path=model)["test_images"] == 8
 
@@ -174,7 +175,7 @@ def test_an_interrupted_run_is_no_model_until_it_is_resumed(home, tmp_path, monk
             raise KeyboardInterrupt
 
     with monkeypatch.context() as patch, pytest.raises(KeyboardInterrupt):
-        patch.setattr("gaze_vit.progress.Progress.on_step_end", interrupt)
+        patch.setattr("gaze_vit.training.progress.Progress.on_step_end", interrupt)
         train(home, tmp_path / "cut", save_steps=3)
     with pytest.raises(GazeError, match="did not finish"):
         gaze_vit.predict(tmp_path / "cut", home / "data")
@@ -187,8 +188,8 @@ def test_an_interrupted_run_is_no_model_until_it_is_resumed(home, tmp_path, monk
     [
         ("--alpah 0.1", "Did you mean --alpha?"),
         ("--alpha 2", "--alpha is 2.0"),
-        ("--alpha much", "--alpha: invalid float"),
-        ("--gaze other", "--gaze: invalid choice"),
+        ("--alpha much", "--alpha is 'much'. Give a number"),
+        ("--gaze other", "--gaze is 'other'. Give one of own"),
         ("--image_size 30x30", "a multiple of that"),
         ("--recipe best", "no recipe 'best'"),
         ("--model_name_or_path nobody/nothing", "nobody/nothing cannot be loaded"),
@@ -217,7 +218,7 @@ def test_a_recipe_file_is_read_as_people_write_it(tmp_path):
         "base: oga\nlearning_rate: 3e-5\neval_strategy: no\nimage_size: 224x448\nalpha: 0.1"
     )
     recipe = Recipe.load(tmp_path / "mine.yaml")
-    args = recipe.with_settings(**parse_flags(["--flip", "--alpha=0.2"], [recipe])).arguments()
+    args = recipe.with_settings(**parse_flags(["--flip", "--alpha=0.2"], [recipe.method_class])).arguments()
     assert (args.learning_rate, args.eval_strategy, args.image_size) == (3e-5, "no", [224, 448])
     assert (args.flip, args.alpha, args.num_train_epochs, recipe.study["choose"]) == (True, 0.2, 30, {})
     assert yaml.safe_load(yaml.safe_dump(recipe.stored()))["method"] == "oga"

@@ -7,7 +7,7 @@ import pytest
 from folders import make_folder, noise
 
 from gaze_core import GazeError, load_data
-from gaze_core.data.builder import cohort_of, is_gaze_dataset
+from gaze_core.dataset import cases_of
 
 TABLES = {
     "labels": "image,label,patient,readings\na.png,glaucoma,007,two\nb.png,healthy,008,none\n",
@@ -71,7 +71,7 @@ def test_an_edited_image_renews_what_map_has_cached(folder):
 def test_one_relative_name_in_two_places_is_two_data_sets(tmp_path, monkeypatch):
     for place in ("one", "two"):
         monkeypatch.chdir(make_folder(tmp_path / place / "data").parent)
-        assert cohort_of(load_data("data")).cases[0].path == tmp_path / place / "data" / "images" / "a.png"
+        assert cases_of(load_data("data")).cases[0].path == tmp_path / place / "data" / "images" / "a.png"
 
 
 def test_two_builds_at_once_agree(folder):
@@ -79,10 +79,9 @@ def test_two_builds_at_once_agree(folder):
         assert [list(data["image_id"]) for data in pool.map(load_data, [folder] * 2)] == [["a.png", "b.png"]] * 2
 
 
-def test_a_selection_goes_back_to_a_cohort(folder):
+def test_a_selection_keeps_its_gaze_and_regions(folder):
     part = load_data(folder).select([1, 0]).filter(lambda label: label == 1, input_columns="label")
-    assert is_gaze_dataset(part)
-    cohort = cohort_of(part)
+    cohort = cases_of(part)
     assert [(case.image_id, case.xy.tolist()) for case in cohort.cases] == [("a.png", [[0.25, 0.75]])]
     assert [region.hide for region in cohort.regions] == [True]
 
@@ -92,4 +91,4 @@ def test_a_saved_copy_holds_blanked_pixels(folder, tmp_path):
     copy = datasets.load_from_disk(tmp_path / "copy")
     assert copy[0]["image"].getbbox() == (0, 3, 16, 12)
     with pytest.raises(GazeError, match="its own copies"):
-        cohort_of(copy)
+        cases_of(copy)

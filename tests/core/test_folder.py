@@ -4,7 +4,8 @@ import numpy as np
 import pytest
 from folders import make_folder
 
-from gaze_core.data.folder import inspect_folder, read_folder
+from gaze_core import load_data
+from gaze_core.data.folder import read_folder, read_tables
 from gaze_core.data.regions import from_config, open_blanked, to_config
 from gaze_core.errors import GazeError
 
@@ -97,7 +98,7 @@ def test_a_mistake_is_named(tmp_path, tables, message):
 
 
 def test_a_flood_of_one_mistake_is_counted(tmp_path):
-    _, problems = inspect_folder(make_folder(tmp_path, fixations=GAZE + "a.png,ann,640,480\n" * 5000))
+    problems = read_tables(make_folder(tmp_path, fixations=GAZE + "a.png,ann,640,480\n" * 5000)).problems
     assert len(problems.lines()) == 21
     assert problems.lines()[-1] == "and 4980 more fixations outside 0 to 1"
 
@@ -134,7 +135,7 @@ def test_the_digest_follows_the_content_and_not_the_place(tmp_path):
 
 def test_a_folder_of_something_else_is_refused(tmp_path):
     with pytest.raises(GazeError, match="There is no folder"):
-        read_folder(tmp_path / "absent")
+        load_data(tmp_path / "absent")
     with pytest.raises(GazeError, match=r"has no labels\.csv"):
         read_folder(tmp_path)
 

@@ -6,7 +6,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from gaze_core.training.metrics import ClassificationScores
 from gaze_core.training.scores import bootstrap, patient_weights, scores
 
 
@@ -36,9 +35,9 @@ def test_two_classes(seed, positive):
     )
 
 
-def test_many_classes_are_macro_averaged_also_as_an_evaluate_metric():
+def test_many_classes_are_macro_averaged():
     labels, probabilities = sample(0, 4)
-    found = ClassificationScores(keep_in_memory=True).compute(predictions=probabilities, references=labels)
+    found = scores(labels, probabilities, None)
     assert found["f1"] == pytest.approx(metrics.f1_score(labels, probabilities.argmax(1), average="macro"))
     assert found["auroc"] == pytest.approx(metrics.roc_auc_score(labels, probabilities, multi_class="ovr"))
 

@@ -11,11 +11,12 @@ from tiny_explained import CELL, CLASSES, SCANPATH, SIZE, learn_cue, planted, ti
 
 import gaze_vit
 from gaze_core.errors import GazeError
+from gaze_core.runs.folder import SPLIT
+from gaze_core.runs.seen import LEFT_OUT
 from gaze_core.training.processing import plain_processor
 from gaze_vit.cli import main
 from gaze_vit.explanation import alignment_figure, page
 from gaze_vit.explanation.drawing import patch_strip
-from gaze_vit.run_folder import LEFT_OUT, SPLIT
 
 HOSTILE = "=<img src=x onerror=alert(1)>'é.png"
 
@@ -186,10 +187,10 @@ def test_a_full_disk_leaves_no_page_beside_other_tables(run, data, tmp_path, mon
     def full(*_):
         raise OSError(errno.ENOSPC, "No space left on device")
 
-    for name in ("report.html", "explained.csv"):
-        (tmp_path / name).write_text("earlier")
+    command = ["explain", str(run), str(data), "--output_dir", str(tmp_path), "--limit", "1"]
+    assert main(command) == 0
     monkeypatch.setattr("gaze_vit.explanation.outputs.write_table", full)
-    assert main(["explain", str(run), str(data), "--output_dir", str(tmp_path), "--limit", "1"]) == 1
+    assert main(command) == 1
     assert not (tmp_path / "report.html").exists()
 
 

@@ -16,7 +16,7 @@ CUED = 1 + np.arange(20) % 2
 
 
 def grid_maps(model, images):
-    layout = Layout.of(model, images.shape[2:])
+    layout = Layout.of(model.config, images.shape[2:])
     probabilities, maps = patch_maps(model, layout, normalised(images))
     return layout, probabilities.numpy(), {name: layout.on_grid(values.numpy()) for name, values in maps.items()}
 
@@ -56,7 +56,6 @@ def test_the_default_map_finds_a_planted_cue(kind):
 def test_the_default_map_is_not_fooled_by_attention_trained_to_look_elsewhere():
     corner = torch.eye(32)[:1].expand(18, -1)
     model = tiny("vit")
-    model.set_attn_implementation("eager")
     elsewhere = np.argwhere(np.ones(GRID))[1:]
     learn_cue(
         model, elsewhere, lambda out: 0.2 * alignment_loss(marginalize_attention(out.attentions[-1]), corner), 150
@@ -82,8 +81,6 @@ def test_maps_equal_the_papers_matrix_products(kind, monkeypatch):
         ).sqrt().detach() * weight + bias
 
     monkeypatch.setattr(torch.nn.functional, "layer_norm", layer_norm)
-    if kind != "control":
-        model.set_attn_implementation("eager")
     for i in range(len(images)):
         output = model(pixel_values=normalised(images[i : i + 1]), output_attentions=True)
         p = output.logits.double().softmax(-1).max()
@@ -129,13 +126,13 @@ def test_explaining_changes_neither_the_model_nor_its_prediction(kind):
 )
 def test_a_map_that_does_not_apply_is_refused_by_name(kind, name):
     with pytest.raises(GazeError, match=f"--map {name} does not apply to this {kind} model: .* Use "):
-        Layout.of(tiny(kind), SIZE).choose(name)
+        Layout.of(tiny(kind).config, SIZE).choose(name)
 
 
 def test_an_unknown_kind_of_model_is_refused():
     config = tf.ConvNextConfig(hidden_sizes=[4], depths=[1], num_stages=1)
     with pytest.raises(GazeError, match="convnext"):
-        Layout.of(tf.AutoModelForImageClassification.from_config(config), SIZE)
+        Layout.of(config, SIZE)
 
 
 def test_deletion_and_insertion_rank_only_what_the_model_sees():

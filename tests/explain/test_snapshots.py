@@ -17,8 +17,8 @@ class Line(torch.nn.Linear):
 class StepTrainer(Trainer):
     """Its maps hold the step at which they were taken."""
 
-    def attention_maps(self, examples):
-        step = np.full((len(examples), 2, 2), self.state.global_step)
+    def attention_maps(self, pixels):
+        step = np.full((2, 2), self.state.global_step)
         return step, -step
 
 
@@ -31,7 +31,7 @@ class Crash(TrainerCallback):
 def trainer(folder, steps=20):
     args = TrainingArguments(folder, max_steps=steps, save_steps=10, use_cpu=True, disable_tqdm=True, report_to=[])
     made = StepTrainer(Line(1, 1), args, train_dataset=[{"x": torch.ones(1)}] * 8)
-    made.add_callback(AttentionSnapshots(made, {"pixel_values": torch.zeros(3, 4, 4), "heatmap": HEATMAP}))
+    made.add_callback(AttentionSnapshots(made.attention_maps, {"pixel_values": None, "heatmap": HEATMAP}, folder))
     return made
 
 

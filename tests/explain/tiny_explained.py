@@ -34,7 +34,7 @@ def tiny(kind, seed=0, **extra):
         ),
         "resnet": lambda: tf.ResNetConfig(embedding_size=8, hidden_sizes=[8, 16], depths=[1, 1], **extra),
     }[kind]()
-    return tf.AutoModelForImageClassification.from_config(config).eval()
+    return tf.AutoModelForImageClassification.from_config(config, attn_implementation="eager").eval()
 
 
 def planted(labels, seed, cells=None):

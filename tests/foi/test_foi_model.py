@@ -7,7 +7,6 @@ from torch import nn
 
 from foi_vit import FOIViTConfig, FOIViTForImageClassification, image_processor, to_report_grid
 from foi_vit.layers import Dropout
-from oga_vit.oga_config import CHECKPOINTING
 
 SCANPATH = [[0, 0], [3, 5], [1, 2], [3, 5], [2, 0]]
 TINY = {
@@ -147,7 +146,7 @@ def test_gradient_checkpointing_changes_nothing():
     for checkpointing in (False, True):
         model = tiny().train()
         if checkpointing:
-            getattr(model, f"{CHECKPOINTING}_enable")()
+            model.activation_checkpointing_enable()
         model(images(), labels=torch.tensor([0, 1, 1])).loss.backward()
         gradients.append([parameter.grad for parameter in model.parameters()])
     torch.testing.assert_close(*gradients)

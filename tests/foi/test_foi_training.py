@@ -15,8 +15,8 @@ from gaze_core.data.folder import read_folder
 from gaze_core.data.splits import split_cohort
 from gaze_core.errors import GazeError
 from gaze_vit.figures.scanpath import scanpath_figure
-from gaze_vit.fitting import fit
-from gaze_vit.recipe import Recipe
+from gaze_vit.recipes.recipe import Recipe
+from gaze_vit.training.fitting import fit
 
 SHAPE = {"image_size": "40x64", "patch_size": 8, "hidden_size": 16, "intermediate_size": 16, "head_dim": 4}
 FOI = SHAPE | {"min_fixations": 8}
@@ -44,8 +44,7 @@ def trained(folder, tmp_path_factory):
 
 
 def method(**flags):
-    recipe = Recipe.load("foi").with_settings(**FOI | flags)
-    return recipe.method_class(recipe.arguments())
+    return Recipe.load("foi").with_settings(**FOI | flags).arguments()
 
 
 def built(cohort, split, **flags):
@@ -110,7 +109,7 @@ def test_each_control_keeps_the_length_and_the_barred_patient_and_follows_the_se
         assert control.scanpath == built(cohort, split, gaze=gaze).scanpath
         assert control.scanpath != built(cohort, split, gaze=gaze, seed=1).scanpath
         assert np.array_equal(method().unscorable(control, cohort), method().unscorable(own, cohort))
-        assert f"--gaze {gaze}" in method().notes(control)[1]
+        assert f"--gaze {gaze}" in method(gaze=gaze).notes(control)[1]
 
 
 def test_the_mean_control_draws_from_training_gaze_and_the_random_one_from_every_visible_cell(cohort, split):

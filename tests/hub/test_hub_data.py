@@ -18,6 +18,7 @@ from gaze_core.data.splits import split_cohort
 from gaze_core.errors import GazeError
 from gaze_core.hub import data_upload
 from gaze_core.hub.data import fetch_folder
+from gaze_core.locating import locate
 from gaze_core.synthetic import synthesize
 
 SHARD = "data/train-00000-of-00001.parquet"
@@ -47,7 +48,7 @@ def test_a_data_set_comes_back_the_same_and_no_secret_leaves(hub, data, capsys):
     assert repo.private and set(repo.files) == {"README.md", "gaze_vit.json", SHARD}
     assert "private dataset repository lab/eyes" in capsys.readouterr().out
     assert found_secrets(hub) == []
-    assert_same_cohort(read_folder("lab/eyes"), read_folder(data))
+    assert_same_cohort(read_folder(locate("lab/eyes")), read_folder(data))
     assert len(load_data("lab/eyes")) == IMAGES
 
 
@@ -89,7 +90,7 @@ def test_splits_and_shards_keep_the_order_and_replace_an_earlier_upload(hub, dat
     assert "data/train-00002-of-00003.parquet" in hub.repo("lab/eyes", "dataset").files
     assert load_dataset("lab/eyes").num_rows == {"train": 12, "validation": 4, "test": 8}
     assert fetch_folder("lab/eyes") != before
-    assert_same_cohort(read_folder("lab/eyes"), read_folder(data))
+    assert_same_cohort(read_folder(locate("lab/eyes")), read_folder(data))
 
 
 @pytest.mark.parametrize("absent", [["readers"], ["readings"], ["fixations"], ["readers", "readings", "fixations"]])
@@ -99,7 +100,7 @@ def test_optional_tables_and_columns_may_be_absent(data, absent):
     for stem in absent:
         (data / f"{stem}.csv").unlink()
     assert push(data, "lab/eyes") == 0
-    back = read_folder("lab/eyes")
+    back = read_folder(locate("lab/eyes"))
     assert_same_cohort(back, read_folder(data))
     assert all(case.patient == case.image_id for case in back.cases)
 
@@ -108,7 +109,7 @@ def test_synthetic_data_says_so_and_stays_marked(hub, tmp_path):
     folder = synthesize(tmp_path / "synthetic", reports=20, size=(128, 64))
     assert push(folder, "lab/drawn") == 0
     assert b"**This data is synthetic**" in hub.repo("lab/drawn", "dataset").files["README.md"]
-    assert_same_cohort(read_folder("lab/drawn"), read_folder(folder))
+    assert_same_cohort(read_folder(locate("lab/drawn")), read_folder(folder))
 
 
 @pytest.mark.parametrize("regions", [None, "name,left,top,right,bottom\nname,0,0,0.5,0.25\n"])
@@ -145,8 +146,8 @@ def test_the_key_is_private_and_later_uploads_keep_its_numbers(data):
     (data / "labels.csv").write_text(whole)
     push(data, "lab/eyes")
     assert (data / "hub_key.csv").read_text().startswith(first)
-    assert read_folder("lab/eyes").cases[0].image_id == "image-00021.png"
-    assert_same_cohort(read_folder("lab/eyes"), read_folder(data))
+    assert read_folder(locate("lab/eyes")).cases[0].image_id == "image-00021.png"
+    assert_same_cohort(read_folder(locate("lab/eyes")), read_folder(data))
 
 
 @pytest.mark.parametrize("replacement", ["MRN90001", "patient-00001", "reader-00009"])
@@ -182,7 +183,7 @@ def test_users_text_stays_text_in_the_card_and_the_tables(hub, data):
     edit_table(data / "labels.csv", lambda table: table.replace({"label": names}).assign(position="-3", readings="@a"))
     push(data, "lab/eyes", "--columns", "position", "readings")
     assert b"<b>" not in hub.repo("lab/eyes", "dataset").files["README.md"]
-    back = read_folder("lab/eyes")
+    back = read_folder(locate("lab/eyes"))
     assert set(back.classes) == set(names.values())
     assert back.cases[0].columns == {"eye": "OD", "position": "-3", "readings": "@a"}
 
@@ -217,7 +218,7 @@ def test_a_dropped_download_leaves_no_half_folder(hub, data):
     with pytest.raises(GazeError, match="connection"):
         fetch_folder("lab/eyes")
     hub.faults.clear()
-    assert len(read_folder("lab/eyes")) == IMAGES
+    assert len(read_folder(locate("lab/eyes"))) == IMAGES
 
 
 def test_other_data_sets_are_refused_with_the_reason(hub, data):

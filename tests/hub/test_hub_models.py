@@ -12,8 +12,9 @@ from PIL import Image
 from safetensors.torch import load_file, save_file
 from transformers import AutoModelForImageClassification, ViTConfig, ViTForImageClassification, ViTImageProcessorPil
 
-from gaze_core.hub.cards import write_model_card
-from gaze_core.hub.run_record import remember_names
+from gaze_core.hub.model_card import write_model_card
+from gaze_core.runs.folder import Record, Run
+from gaze_core.runs.seen import SeenImages
 
 FILES = {"README.md", "config.json", "preprocessor_config.json", "recipe.yaml", "model.safetensors"}
 
@@ -38,7 +39,7 @@ def model(tmp_path, data):
     }
     for name, text in texts.items():
         (folder / name).write_text(text)
-    remember_names(folder, [("a reader's name", "Dr Readerone")])
+    Run(folder).describe_weights(Record(card_lines=["OGA-ViT"]), SeenImages(), [("a reader's name", "Dr Readerone")])
     write_model_card(folder)
     return folder
 
@@ -176,7 +177,7 @@ def test_mistakes_are_reported_before_any_request(hub, model, tmp_path, capsys):
     assert "OWNER/NAME" in message(model, "my eyes")
     assert "is a model" in message(model, "lab/eyes", "--deidentified")
     assert "Add --dry_run" in message(model, "lab/eyes", "--output_dir", tmp_path / "new")
-    assert "not an empty folder" in message(model, "lab/eyes", "--dry_run", "--output_dir", model)
+    assert "is not empty" in message(model, "lab/eyes", "--dry_run", "--output_dir", model)
     (model / "model.safetensors").write_bytes((model / "model.safetensors").read_bytes()[:-9])
     assert "damaged or incomplete" in message(model, "lab/eyes")
     (model / "model.safetensors").rename(model / "pytorch_model.bin")

@@ -19,7 +19,7 @@ from gaze_core import GazeTrainer, load_data
 from gaze_core.errors import GazeError
 from gaze_core.training.arguments import GazeTrainingArguments
 from gaze_vit.cli import main
-from gaze_vit.recipe import Recipe
+from gaze_vit.recipes.recipe import Recipe
 from oga_vit import OGATrainer, OGATrainingArguments
 
 FILES = {"README.md", "config.json", "preprocessor_config.json", "recipe.yaml", "model.safetensors"}

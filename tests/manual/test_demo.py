@@ -2,7 +2,7 @@ import json
 
 from tiny import tiny_model
 
-from gaze_vit.demonstration import demo
+from gaze_vit.demo import demo
 
 
 def test_the_demo_writes_every_page_that_it_names(tmp_path, capsys):

@@ -13,7 +13,8 @@ from transformers import ViTImageProcessorPil
 import gaze_vit
 from gaze_core.synthetic import synthesize
 from gaze_vit.cli import build_parser
-from gaze_vit.recipe import NAMED, Recipe, parse_flags
+from gaze_vit.recipes.flags import parse_flags
+from gaze_vit.recipes.recipe import NAMED, Recipe
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
@@ -54,7 +55,7 @@ def test_python_snippets_run(page, desk, tmp_path, monkeypatch):
 
 @with_blocks("bash")
 def test_commands_have_real_flags(page):
-    recipes = [Recipe.load(path.stem) for path in NAMED.glob("*.yaml")]
+    recipes = [Recipe.load(path.stem).method_class for path in NAMED.glob("*.yaml")]
     for line in "".join(blocks(page, "bash")).replace("\\\n", " ").splitlines():
         line = re.sub(r".*\btrain_(oga|foi)\.py", r"gaze-vit train --recipe \1", line)
         if found := re.search(r"(?:^|\s)(?:gaze-vit|-m gaze_vit) ([^>|]*)", line.partition(" #")[0]):

@@ -9,9 +9,7 @@ from tiny import BACKBONES, tiny_model, tiny_rows
 from transformers import AutoModelForImageClassification, ResNetConfig
 
 from gaze_core import GazeError
-from oga_vit import alignment_loss, marginalize_attention
-from oga_vit.attention import AttentionTap
-from oga_vit.backbones import Backbone
+from oga_vit import OGAViT, alignment_loss, marginalize_attention
 
 ROWS = tiny_rows(6, without_gaze=(1, 4))
 
@@ -31,6 +29,42 @@ def test_alignment_is_the_entropy_at_a_perfect_match_and_ignores_images_without_
 def test_loss_and_gradients_equal_equation_1(kind, tmp_path):
     trainer = make_trainer(tiny_model(kind), ROWS, tmp_path, alpha=0.3)
     assert_same(step(trainer, ROWS), equation_1(tiny_model(kind, attention="eager"), ROWS, 0.3))
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [
+        *((kind, {}) for kind in BACKBONES),
+        ("beit", {"use_mean_pooling": False, "use_shared_relative_position_bias": True, "layer_scale_init_value": 0.0}),
+        ("beit", {"use_relative_position_bias": False, "use_absolute_position_embeddings": True}),
+        ("dinov2", {"use_swiglu_ffn": True, "drop_path_rate": 0.3}),
+        ("swin", {"use_absolute_embeddings": True}),
+        ("vit", {"qkv_bias": False, "hidden_dropout_prob": 0.3, "attention_probs_dropout_prob": 0.3}),
+    ],
+)
+def test_the_forward_pass_equals_the_stock_models(kind, settings):
+    model, pixels = tiny_model(kind, attention="eager", **settings).eval(), torch.randn(2, 3, 32, 32)
+    found, expected = OGAViT(model)(pixels), model(pixels, output_attentions=True)
+    assert_same((found.logits, found.attentions), (expected.logits, expected.attentions[-1:]))
+
+
+@pytest.mark.parametrize("kind", [kind for kind in BACKBONES if kind not in ("vit", "deit")])
+def test_dropout_falls_where_the_stock_model_has_it(kind):
+    model = tiny_model(kind, hidden_dropout_prob=0.2, attention_probs_dropout_prob=0.2, drop_path_rate=0.3).train()
+    pixels, found = torch.randn(4, 3, 32, 32), []
+    for network in (model, OGAViT(model)):
+        torch.manual_seed(1)
+        found.append(network(pixels).logits)
+    assert_same(*found)
+
+
+def test_a_model_with_a_forward_pass_of_its_own_is_refused(tmp_path):
+    class Doubled(type(tiny_model())):
+        def forward(self, pixel_values):
+            return super().forward(2 * pixel_values)
+
+    with pytest.raises(GazeError, match="stock forward pass"):
+        make_trainer(Doubled(tiny_model().config), ROWS, tmp_path)
 
 
 def test_layers_large_enough_for_the_fast_products_give_the_same(tmp_path):
@@ -92,14 +126,12 @@ def test_each_head_is_aligned_with_its_own_heatmap(tmp_path):
 def test_swin_windows_are_put_back_on_the_grid(size):
     """Mixing the values by the whole matrix must give what the layer's own windows gave."""
     model = tiny_model("swin").eval()
-    backbone = Backbone(model)
-    layer, grid, seen = backbone.layers[-1], backbone.grid(size), {}
+    layer, seen, pixels = OGAViT(model).backbone.layers[-1], {}, torch.randn(2, 3, *size)
     layer.register_forward_pre_hook(lambda _, args: seen.update(before=args[0]))
     layer.layernorm_after.register_forward_pre_hook(lambda _, args: seen.update(after=args[0]))
-    tap = AttentionTap(backbone, layer)
-    with torch.no_grad(), tap.attached():
-        model(torch.randn(2, 3, *size))
-        weights, attention = tap.weights(grid), layer.attention
+    with torch.no_grad():
+        model(pixels)
+        (weights,), attention = OGAViT(model)(pixels).attentions, layer.attention
         values = attention.v_proj(layer.layernorm_before(seen["before"])).unflatten(-1, (2, -1)).transpose(1, 2)
         padding = (1 - weights.sum(-1, keepdim=True)) * attention.v_proj.bias.view(2, 1, -1)
         mixed = attention.o_proj((weights @ values + padding).transpose(1, 2).flatten(2))

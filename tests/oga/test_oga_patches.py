@@ -13,11 +13,10 @@ from tiny import BACKBONES, tiny_model, tiny_rows
 
 from gaze_core import GazeError
 from gaze_core.data.cohort import Case, Cohort, Reading
-from gaze_core.data.controls import Averaged, gaze_sources
-from oga_vit import OGATrainingArguments
+from gaze_core.data.guidance import Guidance, MeanMaps
+from oga_vit import OGATrainingArguments, OGAViT
 from oga_vit.augmentation import blurred, draw_views, viewed
-from oga_vit.backbones import Backbone
-from oga_vit.patches import Drawn, blanked_undrawn, draw_patches, only_drawn
+from oga_vit.patches import Drawn, blanked_undrawn, draw_patches
 from oga_vit.targets import Targets
 
 
@@ -53,18 +52,17 @@ def test_drawn_patches_equal_the_whole_image_with_the_others_masked(kind):
     tokens = torch.cat([torch.arange(prefix).expand(3, -1), drawn.patches + prefix], dim=1)
     mask = torch.full((3, 16 + prefix), -1e9).scatter(1, tokens, 0)[:, None, None].expand(-1, 1, 16 + prefix, -1)
     whole = model.base_model(pixels, attention_mask=mask).last_hidden_state
-    with only_drawn(Backbone(model), drawn):
-        assert_same(model.base_model(pixels).last_hidden_state, whole.take_along_dim(tokens[..., None], dim=1))
+    network = OGAViT(model)
+    kept = whole.take_along_dim(tokens[..., None], dim=1)
+    assert_same(network(pixels, drawn=drawn).logits, model.classifier(network.backbone.pool(kept)))
 
 
 def test_a_decoy_equals_pasting_the_other_images_patch():
     model, pixels = tiny_model().eval(), torch.randn(2, 3, 32, 32)
     patches, pasted = torch.tensor([[0, 5], [1, 2]]), pixels.clone()
     pasted[0, :, 8:16, 8:16] = pixels[1, :, 8:16, 8:16]
-    with only_drawn(Backbone(model), Drawn(torch.tensor([[0, 1], [1, 1]]), patches)):
-        found = model(pixels).logits
-    with only_drawn(Backbone(model), Drawn(torch.tensor([[0, 0], [1, 1]]), patches)):
-        assert_same(found, model(pasted).logits)
+    found = OGAViT(model)(pixels, drawn=Drawn(torch.tensor([[0, 1], [1, 1]]), patches))
+    assert_same(found.logits, OGAViT(model)(pasted, drawn=Drawn(torch.tensor([[0, 0], [1, 1]]), patches)).logits)
 
 
 def test_undrawn_patches_are_blanked_for_swin():
@@ -139,7 +137,7 @@ CASE = case(
 
 def targets(one=CASE, **settings):
     args = OGATrainingArguments(**settings)
-    return Targets.for_training(args, Backbone(tiny_model()), (2, 2), Cohort((one,), ("x",)))
+    return Targets.for_training(args, 2, (2, 2), Cohort((one,), ("x",)))
 
 
 def test_targets_by_duration_expertise_order_and_role():
@@ -165,7 +163,7 @@ def test_controls_change_whose_gaze_an_image_gets():
     part, training = Cohort(cases, ("x",)), Cohort(cases[:2], ("x",))
 
     def received(mode):
-        column = Averaged(gaze_sources(mode, part, training, seed=0), Targets((2, 2)).heatmap, (2, 2))
+        column = MeanMaps(Guidance(mode, training).sources(part), Targets((2, 2)).heatmap, (2, 2))
         return np.stack([column[row].ravel() for row in range(4)])
 
     assert received("own").tolist() == np.diag([1, 1, 1, 0]).tolist()

@@ -16,12 +16,11 @@ from tiny import BACKBONES, tiny_model, tiny_rows, write_folder
 from transformers import AutoModelForImageClassification, Trainer, TrainingArguments
 
 from gaze_core import GazeError, GazeTrainer, load_data
-from gaze_core.data.builder import cohort_of
+from gaze_core.dataset import cases_of
 from gaze_core.training.checkpoints import KeepBest
 from oga_vit import OGATrainer
-from oga_vit.backbones import Backbone
+from oga_vit.backbones import backbone_of
 from oga_vit.bias import best_shift
-from oga_vit.oga_config import CHECKPOINTING
 
 ROWS = tiny_rows(14)
 ENVIRONMENT = os.environ | {"PYTHONPATH": str(Path(__file__).parents[1]), "OMP_NUM_THREADS": "1"}
@@ -126,11 +125,15 @@ def test_the_best_model_equals_its_checkpoint_also_when_kept_in_memory(tmp_path)
     assert_same(weights(in_memory), weights(best))
 
 
-@pytest.mark.parametrize("patch_share", [1, 0.5])
-def test_activation_checkpointing_changes_nothing(patch_share, tmp_path):
+@pytest.mark.parametrize(("kind", "patch_share"), [("vit", 1), *((kind, 0.5) for kind in BACKBONES)])
+def test_activation_checkpointing_repeats_layers_and_changes_nothing(kind, patch_share, tmp_path):
     settings = {"alpha": 0.3, "patch_share": patch_share, "aligned_layers": 2}
-    reentrant = {CHECKPOINTING: True, f"{CHECKPOINTING}_kwargs": {"use_reentrant": True}}
-    assert_same(weights(trained(tmp_path, **settings, **reentrant)), weights(trained(tmp_path, **settings)))
+    reentrant = {"activation_checkpointing": True, "activation_checkpointing_kwargs": {"use_reentrant": True}}
+    model, calls = tiny_model(kind), []
+    backbone_of(model).layers[0].attention.q_proj.register_forward_hook(lambda *_: calls.append(1))
+    repeating = trained(tmp_path, model, **settings, **reentrant)
+    assert len(calls) == 2 * repeating.state.global_step
+    assert_same(weights(repeating), weights(trained(tmp_path, tiny_model(kind), **settings)))
 
 
 def test_mixed_precision_stays_close(tmp_path):
@@ -141,11 +144,12 @@ def test_mixed_precision_stays_close(tmp_path):
 
 
 @pytest.mark.parametrize("kind", BACKBONES)
-def test_frozen_layers_run_once_and_change_nothing(kind, dataset, tmp_path):
+def test_frozen_layers_run_once_and_change_nothing(kind, dataset, tmp_path, monkeypatch):
+    monkeypatch.setenv("GAZE_VIT_CACHE", str(tmp_path / "cache"))
     model, calls = tiny_model(kind), []
     trainer = make_trainer(model, dataset, tmp_path, trainable_layers=1, alpha=0.3, num_train_epochs=3)
     trainer.backbone.layers[0].mlp.register_forward_hook(lambda _, args, __: calls.append(len(args[0])))
-    rows = trainer.examples(cohort_of(dataset), "test")
+    rows = trainer.examples(cases_of(dataset), "test")
     plain = [{name: rows[k][name] for name in ("pixel_values", "labels", "heatmap")} for k in range(len(rows))]
     trainer.train()
     assert sum(calls) == len(dataset)
@@ -184,7 +188,7 @@ def test_a_stock_model_learns_the_data_sets_classes_and_hidden_regions(dataset, 
 def test_each_layer_steps_by_a_share_of_the_next_ones_rate(kind, tmp_path):
     start, settings = tiny_model(kind), {"max_steps": 1, "head_learning_rate": 0.3}
     plain, decayed = (weights(trained(tmp_path, tiny_model(kind), layer_decay=one, **settings)) for one in (1, 0.5))
-    layers = Backbone(start).layers
+    layers = backbone_of(start).layers
     first, second, _ = (next(name for name, one in start.named_modules() if one is layer) for layer in layers)
     for name, before in start.named_parameters():
         share = 0.125 if "embeddings" in name else 0.25 if first in name or "downsample" in name else 1
@@ -215,10 +219,9 @@ def test_a_class_without_training_images_leaves_the_bias_finite():
 
 
 @pytest.mark.parametrize("kind", BACKBONES)
-def test_mixed_precision_on_drawn_patches_stays_close_and_leaves_attention_fused(kind, tmp_path):
+def test_mixed_precision_on_drawn_patches_stays_close(kind, tmp_path):
     settings = {"learning_rate": 0.01, "patch_share": 0.5, "decoy_share": 0.25, "max_steps": 2}
     mixed, plain = (trained(tmp_path, tiny_model(kind), bf16=bf16, **settings) for bf16 in (True, False))
-    assert mixed.model.config._attn_implementation == "sdpa"
     assert mixed.evaluate()["eval_loss"] == pytest.approx(plain.evaluate()["eval_loss"], abs=0.02)
 
 

@@ -6,9 +6,9 @@ import time
 from pathlib import Path
 
 from gaze_vit.cli import main
-from gaze_vit.studies import report, runner
+from gaze_vit.studies import fitting, report
 
-meeting, run_trial = Path(sys.argv[1]), runner.run_trial
+meeting, make_fit = Path(sys.argv[1]), fitting.make_fit
 
 
 def together(*arguments):
@@ -16,8 +16,8 @@ def together(*arguments):
     deadline = time.monotonic() + 120
     while len(list(meeting.iterdir())) < 2 and time.monotonic() < deadline:
         time.sleep(0.02)
-    return run_trial(*arguments)
+    return make_fit(*arguments)
 
 
-runner.run_trial, report.draw_figures = together, lambda *_: {}
+fitting.make_fit, report.draw_figures = together, lambda *_: {}
 sys.exit(main(sys.argv[2:]))

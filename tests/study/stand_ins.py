@@ -6,7 +6,7 @@ import numpy as np
 from scipy.special import expit
 
 from gaze_core.data.cohort import Case, Cohort
-from gaze_vit.studies.protocol import Arm, Candidate, Control, Outcome, Scored, make_folds, run_protocol
+from gaze_vit.studies.protocol import Candidate, Condition, Control, Outcome, Scored, make_folds, run_protocol
 from gaze_vit.studies.results import Results
 
 FACTS = {"parameters": 1000, "resolution": "8×8", "seconds": 1.0, "epoch": 1, "epoch_picked_by": "loss"}
@@ -24,7 +24,7 @@ def nearest_mean(features, labels):
     """A `run` for the protocol. A candidate's recipe is a key of `features`, which holds (images, n) arrays."""
 
     def fit(job):
-        x, split = features[job.candidate.recipe], job.fold.split
+        x, split = features[job.candidate.recipe], job.split
         healthy, ill = (x[split.train][labels[split.train] == k].mean(0) for k in (0, 1))
         p = expit((x - (healthy + ill) / 2) @ (ill - healthy))
         validation, test = (Scored(at, np.column_stack([1 - p[at], p[at]])) for at in (split.validation, split.test))
@@ -41,22 +41,24 @@ def method_and_controls(choices=1):
 
     controls = [Control("twin", "none"), Control("mean", "mean")]
     return [
-        Arm("own", candidates("own", choices), controls=controls),
-        Arm("none", candidates("none", 1)),
-        Arm("mean", candidates("mean", choices)),
+        Condition("own", candidates("own", choices), controls=controls),
+        Condition("none", candidates("none", 1)),
+        Condition("mean", candidates("mean", choices)),
     ]
 
 
-def features_for(arms, labels, random, signal=lambda recipe: 0.4):
+def features_for(conditions, labels, random, signal=lambda recipe: 0.4):
     """Five features a candidate, which the classes shift by `signal`. A patient's two eyes share most of the noise."""
 
     def noise():
         return 0.8 * random.normal(size=(len(labels) // 2, 5)).repeat(2, 0) + 0.6 * random.normal(size=(len(labels), 5))
 
-    return {c.recipe: signal(c.recipe) * labels[:, None] + noise() for arm in arms for c in arm.candidates}
+    return {
+        c.recipe: signal(c.recipe) * labels[:, None] + noise() for condition in conditions for c in condition.candidates
+    }
 
 
-def run_stand_in(cohort, arms, features, protocol="nested", folds=None, **settings):
+def run_stand_in(cohort, conditions, features, protocol="nested", folds=None, **settings):
     folds = folds or make_folds(cohort, 5, 2, protocol, 0)
-    fits = run_protocol(arms, folds, protocol, cohort.labels, 1, nearest_mean(features, cohort.labels))
-    return Results(cohort, 1, arms, folds, fits, protocol, **settings)
+    fits = run_protocol(conditions, folds, protocol, cohort.labels, 1, nearest_mean(features, cohort.labels))
+    return Results(cohort, 1, conditions, folds, fits, protocol, **settings)

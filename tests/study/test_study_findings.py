@@ -8,13 +8,12 @@ from stand_ins import cohort_of, features_for, method_and_controls, run_stand_in
 
 from gaze_core.data.cohort import Reading
 from gaze_core.data.overlay import draw_gaze
-from gaze_vit.recipe import Recipe
-from gaze_vit.studies.arms import build_arms
+from gaze_vit.recipes.recipe import Recipe
+from gaze_vit.studies.conditions import build_conditions
 from gaze_vit.studies.curves import FALSE_POSITIVE_RATES, OperatingPoint, mean_roc, operating_points
-from gaze_vit.studies.identity import setting
 from gaze_vit.studies.latex import latex_table
-from gaze_vit.studies.lineup import load_recipes, with_flags
-from gaze_vit.studies.protocol import Arm, Candidate, Control, eligible, make_folds
+from gaze_vit.studies.protocol import Candidate, Condition, Control, eligible, make_folds
+from gaze_vit.studies.recipes import load_recipes, with_flags
 from gaze_vit.studies.subgroups import subgroup_table
 from gaze_vit.studies.verdict import answers, compare
 
@@ -29,11 +28,13 @@ def reading(reader="R1", **conclusion):
 
 def stand_in_study(signals, cohort=COHORT, **settings):
     """Recipes with the same signal have the same features."""
-    arms = [*method_and_controls(), Arm("rival", [Candidate(("rival", 0))])]
-    arms[0].controls = [*arms[0].controls, Control("rival", "rival")]
-    noise = features_for(arms, LABELS, np.random.default_rng(0), lambda recipe: 0)["own", 0]
-    features = {(arm.name, 0): noise + signals.get(arm.name, 0) * LABELS[:, None] for arm in arms}
-    return run_stand_in(cohort, arms, features, folds=FOLDS, **settings)
+    conditions = [*method_and_controls(), Condition("rival", [Candidate(("rival", 0))])]
+    conditions[0].controls = [*conditions[0].controls, Control("rival", "rival")]
+    noise = features_for(conditions, LABELS, np.random.default_rng(0), lambda recipe: 0)["own", 0]
+    features = {
+        (condition.name, 0): noise + signals.get(condition.name, 0) * LABELS[:, None] for condition in conditions
+    }
+    return run_stand_in(cohort, conditions, features, folds=FOLDS, **settings)
 
 
 @pytest.mark.parametrize("endpoint", ["auroc", "brier"])
@@ -58,17 +59,22 @@ def test_the_verdict(strong, words, endpoint):
 )
 def test_a_recipe_that_drops_patches_must_beat_a_gaze_free_model_on_all(recipe, flags, method):
     cohort = cohort_of(LABELS, readings=lambda i: (reading(),))
-    arms = {arm.name: arm for arm in build_arms(with_flags(load_recipes([recipe]), flags), cohort, None, True)}
-    (name,) = (control.arm for control in next(iter(arms.values())).controls if control.kind == "rival")
-    (rival,) = (candidate.recipe for candidate in arms[name].candidates)
-    assert (rival.method, setting(rival, "gaze"), setting(rival, "patch_share", 1)) == (method, "none", 1)
+    conditions = {
+        condition.name: condition
+        for condition in build_conditions(with_flags(load_recipes([recipe]), flags), cohort, None, True)
+    }
+    (name,) = (control.condition for control in next(iter(conditions.values())).controls if control.kind == "rival")
+    (rival,) = (candidate.recipe for candidate in conditions[name].candidates)
+    assert (rival.method, rival.declared.gaze, rival.resolved().get("patch_share", 1)) == (method, "none", 1)
 
 
 def test_nested_folds_try_only_the_scanpaths_of_their_training_images():
-    arm = Arm("foi", [Candidate(k, source=6 * k) for k in range(31)])
+    condition = Condition("foi", [Candidate(k, source=6 * k) for k in range(31)])
     for fold in FOLDS:
-        assert {c.source for c in eligible(arm, fold, "nested")} == set(range(0, 186, 6)) & set(fold.split.train)
-        parts = [set(COHORT.groups[part]) for part in vars(fold.split).values()]
+        assert {c.source for c in eligible(condition, fold, "nested")} == set(range(0, 186, 6)) & set(
+            fold.hold_out().train
+        )
+        parts = [set(COHORT.groups[part]) for part in vars(fold.hold_out()).values()]
         assert sum(map(len, parts)) == len(set.union(*parts)) == 100
 
 

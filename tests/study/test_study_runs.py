@@ -22,8 +22,9 @@ import gaze_vit
 from gaze_core.data.cache import ImageCache
 from gaze_core.errors import GazeError
 from gaze_vit.cli import main
-from gaze_vit.recipe import NAMED, Recipe
-from gaze_vit.studies import lineup, report, runner
+from gaze_vit.recipes.recipe import NAMED, Recipe
+from gaze_vit.studies import fitting, report
+from gaze_vit.studies.recipes import load_recipes
 
 SHAPE = {"patch_size": 8, "hidden_size": 16, "num_hidden_layers": 1, "head_dim": 4, "intermediate_size": 16}
 QUICK = {"folds": 2, "repeats": 1, "num_train_epochs": 1, "per_device_train_batch_size": 16, "image_size": 32}
@@ -49,13 +50,13 @@ def without_figures(monkeypatch):
 @pytest.fixture
 def made(monkeypatch):
     """The jobs of the models that get trained."""
-    jobs, run_trial = [], runner.run_trial
+    jobs, make_fit = [], fitting.make_fit
 
     def counted(job, *rest):
         jobs.extend([job] * bool(job.candidate.recipe))
-        return run_trial(job, *rest)
+        return make_fit(job, *rest)
 
-    monkeypatch.setattr(runner, "run_trial", counted)
+    monkeypatch.setattr(fitting, "make_fit", counted)
     return jobs
 
 
@@ -73,7 +74,7 @@ def everything(home):
     """Every named recipe with every control."""
     recipes = [
         recipe.with_settings(model_name_or_path=home / "resnet") if recipe.method == "resnet" else recipe
-        for recipe in lineup.load_recipes(["paper", "oga-fast"])
+        for recipe in load_recipes(["paper", "oga-fast"])
     ]
     flags = SHAPE | TWO_SCANPATHS | {"alpha": None, "controls": True, "protocol": "paper"}
     return small_study(home, home / "everything", recipes, **flags)
@@ -186,7 +187,7 @@ def test_a_failed_fit_is_reported_and_tried_again(home, tmp_path, made, capsys):
     assert "fits failed" in page and "<b>" not in page
     made.clear()
     main(command)
-    assert [job.arm.name for job in made] == ["<b>=broken"] * 2
+    assert [job.condition.name for job in made] == ["<b>=broken"] * 2
 
 
 def test_kept_weights_give_the_studys_probabilities(home, tmp_path):
@@ -262,7 +263,7 @@ def test_a_mistake_is_named_before_anything_is_written(home, tmp_path, flags, me
 
 def test_another_folder_is_not_written_into(home, tmp_path):
     (tmp_path / "summary.csv").write_text("mine")
-    with pytest.raises(GazeError, match="holds no study"):
+    with pytest.raises(GazeError, match="not empty"):
         small_study(home, tmp_path)
 
 
@@ -304,3 +305,25 @@ def test_many_classes_without_patients_and_with_a_split_column(home, tmp_path):
     page = found.page.read_text()
     assert all(words in page for words in ("split column was not used", "name no patients", "macro averages"))
     assert "no verdict" in found.answers[0].headline
+
+
+def test_validation_data_is_held_out_only_where_a_method_or_its_controls_pick_on_it(home, tmp_path, made):
+    picking = replace(Recipe.load("oga-fast"), name="picking", study={"choose": {"alpha": [0.1, 0.3]}})
+    found = small_study(home, tmp_path, ["oga-fast", "oga", picking], alpha=None, gaze=["own", "none"], blur=0.5)
+    sizes = {(job.condition.name, len(job.split.train), len(job.split.validation)) for job in made}
+    assert sizes == {(name, 12, 4) for name in found.summary["recipe"][:-1]}  # They share their twin and rival.
+    made.clear()
+    found = small_study(home, tmp_path, ["oga-fast", "oga"], alpha=None, gaze=["own", "none"], blur=0.5)
+    sizes = {(job.condition.name, len(job.split.train), len(job.split.validation)) for job in made}
+    assert sizes == {(f"oga-fast{row}", 16, 0) for row in ("", " gaze=none", " all-patches")}
+    assert "each training part of oga and oga gaze=none was held out" in found.page.read_text()
+
+
+def test_the_rival_on_all_patches_refits_its_bias_as_the_method_does(home, tmp_path):
+    small_study(home, tmp_path, "oga-fast", gaze=["own", "none"], keep_weights=True, bf16=False)
+    fits = table(tmp_path, "folds").query("fold == 0 and recipe != 'majority'")
+    tested = table(tmp_path, "predictions").query("fold == 0")["image"]
+    assert "oga-fast all-patches" in set(fits["recipe"])
+    for weights in fits["weights"]:  # At the best bias, each class is predicted as often as it occurs in training.
+        predicted = gaze_vit.predict(tmp_path / weights, home / "data")
+        assert predicted.loc[~predicted["image"].isin(tested), "p_glaucoma"].mean() == pytest.approx(0.5, abs=1e-3)

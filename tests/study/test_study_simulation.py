@@ -5,7 +5,7 @@ import pytest
 from scipy import stats
 from stand_ins import cohort_of, features_for, method_and_controls, run_stand_in
 
-from gaze_vit.studies.protocol import Arm, Candidate, make_folds
+from gaze_vit.studies.protocol import Candidate, Condition, make_folds
 from gaze_vit.studies.statistics import mann_whitney
 from gaze_vit.studies.verdict import compare
 
@@ -15,11 +15,11 @@ COHORT = cohort_of(LABELS)
 
 def detections(studies, gain=0.0):
     """The share of studies that find a difference: by the verdict, by a plain paired t-test, and by Mann-Whitney."""
-    random, arms, found = np.random.default_rng(0), method_and_controls(), []
+    random, conditions, found = np.random.default_rng(0), method_and_controls(), []
     folds = make_folds(COHORT, 5, 5, "nested", 0)
     for _ in range(studies):
-        features = features_for(arms, LABELS, random, lambda recipe: 0.4 + gain * (recipe[0] == "own"))
-        results = run_stand_in(COHORT, arms, features, folds=folds)
+        features = features_for(conditions, LABELS, random, lambda recipe: 0.4 + gain * (recipe[0] == "own"))
+        results = run_stand_in(COHORT, conditions, features, folds=folds)
         own, none = (results.by_fold(name, "auroc") for name in ("own", "none"))
         verdict = any(c.outcome != "undetected" for c in compare(results))
         found.append((verdict, stats.ttest_rel(own, none).pvalue < 0.05, mann_whitney(own, none)[1] < 0.05))
@@ -29,11 +29,11 @@ def detections(studies, gain=0.0):
 def auroc_on_noise(studies, protocol):
     """The mean AUROC reported for labels that no feature predicts, with 31 scanpaths to choose from."""
     random, found = np.random.default_rng(0), []
-    arms = [Arm("foi", [Candidate(k, {"scanpath": k}, source=5 * k) for k in range(31)])]
+    conditions = [Condition("foi", [Candidate(k, {"scanpath": k}, source=5 * k) for k in range(31)])]
     folds = make_folds(COHORT, 5, 1, protocol, 0)
     for _ in range(studies):
-        features = features_for(arms, LABELS, random, lambda recipe: 0)
-        found.append(run_stand_in(COHORT, arms, features, protocol, folds).by_fold("foi", "auroc").mean())
+        features = features_for(conditions, LABELS, random, lambda recipe: 0)
+        found.append(run_stand_in(COHORT, conditions, features, protocol, folds).by_fold("foi", "auroc").mean())
     return np.mean(found)
 
 

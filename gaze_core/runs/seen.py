@@ -1,0 +1,91 @@
+"""split.csv: the part of training that each image was in. It goes wherever the weights are saved."""
+
+import json
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from pathlib import Path
+
+import pandas as pd
+
+from gaze_core.data.cache import ImageCache
+from gaze_core.data.cohort import Case, Cohort
+from gaze_core.data.names import text_key
+from gaze_core.data.regions import EDGES, Region, hidden_boxes
+from gaze_core.data.tables import read_table
+from gaze_core.files import digest_of
+
+LEFT_OUT = "left_out"
+"""The part of an image that was neither trained nor scored on, since its patient gave the model's scanpath."""
+EARLIER = "earlier"
+"""The part of an image that the starting model had seen. It counts as a training image."""
+SEEN = (LEFT_OUT, EARLIER, "train", "validation")
+_COLUMNS = ["image", "patient", "label", "split", "digest", "hidden"]
+_CHECKSUM = "sha256:"
+
+
+@dataclass(frozen=True, eq=False)
+class SeenImages:
+    """A row an image. `digest` identifies its pixels once the boxes under `hidden` are blanked."""
+
+    table: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_COLUMNS))
+
+    def __bool__(self) -> bool:
+        return len(self.table) > 0
+
+    @classmethod
+    def of(cls, cohort: Cohort, **positions: Iterable[int]) -> "SeenImages":
+        """The cases at each part's `positions`. One in two parts counts for the first, and one in none is left out."""
+        parts = {number: part for part, numbers in reversed(positions.items()) for number in numbers}
+        hidden = json.dumps(hidden_boxes(cohort.regions))
+        rows = [
+            (case.image_id, case.patient, cohort.classes[case.label], parts.get(number, LEFT_OUT), case.digest, hidden)
+            for number, case in enumerate(cohort.cases)
+        ]
+        return cls(pd.DataFrame(rows, columns=_COLUMNS))
+
+    @classmethod
+    def read(cls, path: Path, regions: tuple[Region, ...]) -> "SeenImages":
+        """A table without the column `hidden` was written under the model's own `regions`."""
+        table = read_table(path, ["image", "patient", "split"], ["label", "digest", "hidden"])
+        absent = {"label": "", "digest": "", "hidden": json.dumps(hidden_boxes(regions))}
+        return cls(table.assign(**{name: cell for name, cell in absent.items() if name not in table})[_COLUMNS])
+
+    def __add__(self, other: "SeenImages") -> "SeenImages":
+        return SeenImages(pd.concat([self.table, other.table], ignore_index=True))
+
+    def without_names(self) -> "SeenImages":
+        """The same record with checksums alone, for weights that are saved apart from their run."""
+        patients = list(map(_patient_key, self.table["image"], self.table["patient"]))
+        return SeenImages(self.table.assign(image="", patient=patients, label=""))
+
+    def after(self, earlier: "SeenImages") -> "SeenImages":
+        """This record, and what its starting model had seen besides."""
+        rows = [record.without_names().table for record in (self, earlier)]
+        own, more = (table[table["split"].isin(SEEN)].assign(split=EARLIER) for table in rows)
+        return self + SeenImages(more[~pd.concat([own, more]).duplicated().to_numpy()[len(own) :]])
+
+    def parts(self, cohort: Cohort) -> list[str | None]:
+        """For each case, the part that held its pixels or its patient, or None."""
+        table = self.without_names().table
+        keys = [{_patient_key(case.image_id, case.patient)} for case in cohort.cases]
+        for hidden in table["hidden"].unique():
+            cache = ImageCache(
+                Region("", **dict(zip(EDGES, box, strict=True)), hide=True) for box in json.loads(hidden)
+            )
+            for own, digest in zip(keys, _digests(cohort.cases, cache), strict=True):
+                own.add(digest)
+        members = {part: {*rows["patient"], *rows["digest"]} - {""} for part, rows in table.groupby("split")}
+        order = [part for part in (*SEEN, "test") if part in members]
+        found = [next((part for part in order if own & members[part]), None) for own in keys]
+        return ["train" if part == EARLIER else part for part in found]
+
+
+def _digests(cases: tuple[Case, ...], cache: ImageCache) -> list[str]:
+    return [getattr(facts, "digest", "") for facts in cache.prepare([case.path for case in cases])]
+
+
+def _patient_key(image: str, patient: str) -> str:
+    """Empty where the labels name no patients, since another site's image may have the same file name."""
+    if patient == image:
+        return ""
+    return patient if patient.startswith(_CHECKSUM) else _CHECKSUM + digest_of(text_key(patient))[:32]

@@ -1,0 +1,68 @@
+"""`gaze-vit predict`: a saved model's probabilities for files and folders."""
+
+import logging
+from collections.abc import Iterator
+from itertools import zip_longest
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from tqdm.auto import tqdm
+
+from gaze_core.data.cache import on_all_cores
+from gaze_core.data.cohort import Cohort
+from gaze_core.data.guidance import has_overlay, overlay_points
+from gaze_core.errors import GazeError
+from gaze_vit.prediction.inputs import Paths, find_images, flatten_paths
+from gaze_vit.prediction.saved import SavedModel
+from gaze_vit.prediction.scoring import prediction_table
+
+log = logging.getLogger(__name__)
+
+
+def predict(model: str | Path, *images: Paths) -> pd.DataFrame:
+    """A row an image: `image`, `label` and `p_<class>`. `images` are files, folders or data folders.
+
+    A file that cannot be read is logged and left out, and `attrs["unreadable"]` maps its name to the reason.
+    """
+    paths = flatten_paths(images)
+    saved = SavedModel(model)
+    cohorts = [find_images(path, saved.classes, has_overlay(saved.config)) for path in paths]
+    for path, cohort in zip(paths, cohorts, strict=True):
+        require_overlay_gaze(saved, cohort, path)
+    if positive := getattr(saved.config, "positive_label", None):
+        log.info("Positive class: %s", positive)
+    work = [
+        (case, cohort.regions, overlay)
+        for cohort in cohorts
+        for case, overlay in zip_longest(cohort.cases, overlay_points(saved.config, cohort) or ())
+    ]
+    names, unreadable = [], {}
+
+    def readable() -> Iterator[np.ndarray]:
+        decoded = on_all_cores(lambda one: saved.pixels(*one), work)
+        for (case, _, _), pixels in zip(
+            work, tqdm(decoded, total=len(work), unit="image", delay=2, leave=False), strict=True
+        ):
+            name = case.image_id if len(paths) == 1 else str(case.path)  # Two data folders can share their ids.
+            if isinstance(pixels, GazeError):
+                log.error("%s", pixels)
+                unreadable[name] = str(pixels)
+            else:
+                names.append(name)
+                yield pixels
+
+    probabilities = saved.probabilities_of(readable())
+    table = prediction_table(names, probabilities, saved.classes)
+    table.attrs["unreadable"] = unreadable
+    return table
+
+
+def require_overlay_gaze(saved: SavedModel, cohort: Cohort, where: object) -> None:
+    """Refuse images without any gaze for a model that reads gaze drawn over them."""
+    if not has_overlay(saved.config):
+        return
+    if not cohort.has_gaze.any():
+        raise GazeError(f"This model needs gaze, and {where} has none. Name a data folder with fixations.csv.")
+    if without := int((~cohort.has_gaze).sum()):
+        log.warning("%d images have no gaze, so this overlay model sees them plain.", without)

@@ -1,0 +1,76 @@
+"""A trained model, loaded for prediction."""
+
+from collections.abc import Iterable, Iterator
+from itertools import islice
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor
+
+import foi_vit  # noqa: F401  It registers its classes, so that no code from a model's folder has to run.
+from gaze_core.data.cache import resize
+from gaze_core.data.cohort import Case
+from gaze_core.data.overlay import draw_gaze
+from gaze_core.data.regions import Region, hidden_by, open_blanked
+from gaze_core.errors import GazeError
+from gaze_core.runs.folder import Run
+from gaze_core.training.cpu import fast_linear
+from gaze_core.training.pretrained import load_classifier
+from gaze_core.training.processing import model_pixels, plain_processor, processor_size, saved_processor
+from gaze_core.training.scoped import reusing_memory
+from gaze_core.training.scores import classes_of, positive_class
+from gaze_vit.methods import method_of
+
+_BATCH = 8
+
+
+class SavedModel:
+    """A model folder or Hub id, on the best device, in evaluation mode."""
+
+    def __init__(self, name: str | Path, **options: Any) -> None:
+        self.run = Run(name)
+        self.run.require_finished()
+        name = str(self.run.path if self.run.path.exists() else name)
+        self.model, absent = load_classifier(name, **options)
+        if absent:
+            raise GazeError(f"{name} lacks the weight {min(absent)}. Name a trained classifier.")
+        self.config, self.method = self.model.config, method_of(self.model.config)
+        device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
+        self._predictor = self.method.predictor(self.model).to(device).eval()
+        self.processor = plain_processor(self.config, saved_processor(name))
+        self.size = processor_size(self.processor)
+        self.classes, self.regions = classes_of(self.config), hidden_by(self.config)
+
+    @property
+    def positive(self) -> int | None:
+        return positive_class(self.config)
+
+    def pixels(self, case: Case, regions: Iterable[Region] = (), overlay: np.ndarray | None = None) -> np.ndarray:
+        """uint8 (3, height, width), with the model's hidden regions and those among `regions` blanked.
+
+        `overlay` is the case's entry in `overlay_points`, for a model that needs one.
+        """
+        pixels = resize(open_blanked(case.path, (*self.regions, *regions)), self.size)
+        if overlay is None:
+            return pixels
+        return draw_gaze(pixels, overlay)
+
+    def inputs(self, pixels: np.ndarray | Tensor) -> Tensor:
+        """A uint8 batch as the model's `pixel_values`."""
+        return model_pixels(torch.as_tensor(pixels).to(self.model.device), self.model, self.processor)
+
+    def probabilities(self, pixels: np.ndarray | Tensor) -> np.ndarray:
+        """(batch, classes) for a uint8 batch."""
+        with torch.no_grad(), fast_linear(self.model):
+            return self._predictor(pixel_values=self.inputs(pixels)).logits.cpu().double().softmax(-1).numpy()
+
+    def probabilities_of(self, images: Iterable[np.ndarray]) -> np.ndarray:
+        """(images, classes) for any number of `pixels`, a batch at a time."""
+        waiting: Iterator[np.ndarray] = iter(images)
+        found = [np.empty((0, len(self.classes)))]
+        with reusing_memory():
+            while batch := list(islice(waiting, _BATCH)):
+                found.append(self.probabilities(np.stack(batch)))
+        return np.concatenate(found)

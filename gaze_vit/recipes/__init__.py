@@ -1,0 +1,1 @@
+"""Recipes: a method and its flags, in a small YAML file. The named ones lie here."""

@@ -1,1 +1,0 @@
-from .conduct import study as study
