@@ -76,13 +76,14 @@ def _add_fixations(readings: Readings, path: Path, images: ImageIndex, problems:
     keys = ["image", "reader_key", "trial_key"]
     repeated = table["start_ms"].notna() & table.duplicated([*keys, "x", "y", "start_ms"])
     table = table[table["x"].between(0, 1) & table["y"].between(0, 1) & ~repeated]
-    values, names = table[list(numbers)].to_numpy(float), table[[*keys, "reader", "trial"]].to_numpy()
-    for rows in sorted(table.groupby(keys).indices.values(), key=lambda rows: rows[0]):
-        image, reader_key, trial_key, reader, trial = names[rows[0]]
+    values = table[list(numbers)].to_numpy(float)
+    groups = sorted(table.groupby(keys).indices.values(), key=lambda rows: rows[0])
+    for first, rows in zip(table.iloc[[rows[0] for rows in groups]].itertuples(), groups, strict=True):
         own = values[rows]
         if not np.isnan(own[:, 2]).any():
             own = own[np.argsort(own[:, 2], kind="stable")]
-        readings[image, reader_key][trial_key] = Reading(reader, own[:, :2], own[:, 2], own[:, 3], trial)
+        reading = Reading(first.reader, own[:, :2], own[:, 2], own[:, 3], first.trial)
+        readings[first.image, first.reader_key][first.trial_key] = reading
 
 
 def _add_conclusions(

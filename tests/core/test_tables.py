@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gaze_core.data import tables
+from gaze_core.data import table_file, tables
 from gaze_core.data.tables import find_table, read_table, to_numbers, write_table
 from gaze_core.errors import GazeError, Problems
 
@@ -47,12 +47,23 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
 
 
 def test_rows_keep_their_number_in_the_file_across_blocks(tmp_path, monkeypatch):
-    monkeypatch.setattr(tables, "_BLOCK_CELLS", 2)
+    monkeypatch.setattr(table_file, "BLOCK_CHARACTERS", 2)
     table = read(tmp_path, "Title\nimage,label,note\na,1\n\nb,2,x\nc,3\n")
     assert table.to_dict("split") == {
         "index": [3, 5, 6],
         "columns": ["image", "label", "note"],
         "data": [["a", "1", ""], ["b", "2", "x"], ["c", "3", ""]],
+    }
+
+
+@pytest.mark.parametrize("block", [2, 2**20])
+def test_quoted_cells_are_whole_wherever_a_block_ends(tmp_path, monkeypatch, block):
+    monkeypatch.setattr(table_file, "BLOCK_CHARACTERS", block)
+    table = read(tmp_path, 'image,label,"the\nnote"\na,5" disc,"two\nlines"\nb, "1,2", "x"\nc, "3",y\n')
+    assert table.to_dict("split") == {
+        "index": [2, 3, 4],
+        "columns": ["image", "label", "the\nnote"],
+        "data": [["a", '5" disc', "two\nlines"], ["b", "1,2", "x"], ["c", "3", "y"]],
     }
 
 
@@ -75,6 +86,8 @@ def test_a_workbook_is_read_from_the_sheet_that_has_the_header(tmp_path):
         ("image,label,Label\na,b,c\n", "row 1: the column 'label' stands twice"),
         ("image,label\na,b\nc,d,e\n", "row 3: there are more cells"),
         ('image,label,note\na,b,\nc,d,"see below\ne,f,\n', "row 3: a quotation mark opens and never closes"),
+        ('image,label,note\na,5" disc,"see below\n', "row 2: a quotation mark opens and never closes"),
+        pytest.param('image,label\na,"b\n' + "c,d\n" * 50_000, "row 2: a quotation mark opens", id="long quotation"),
         (b"PK\x03\x04 cut short", "cannot be read as a table"),
         (bytes(range(128, 256)) + b"\x81", "is not text"),
     ],

@@ -11,8 +11,8 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from lookalikes import data_folder, save, scene, stored
 
+from gaze_core.data import table_file
 from gaze_core.errors import GazeError
-from gaze_core.trackers import blocks
 from gaze_core.trackers.importing import import_exports
 
 scenes = st.builds(
@@ -93,7 +93,7 @@ RESAVED = {
 @pytest.mark.parametrize("block", [300, 2**20])
 @pytest.mark.parametrize("way", [*RESAVED, "workbook"])
 def test_a_resaved_export_reads_the_same_in_blocks_of_any_size(tmp_path, monkeypatch, way, block):
-    monkeypatch.setattr(blocks, "BLOCK_CHARACTERS", block)
+    monkeypatch.setattr(table_file, "BLOCK_CHARACTERS", block)
     s, data = scene(each=3), data_folder(tmp_path)
     path, _ = fake.tobii_pro_lab(tmp_path, s)
     if way == "workbook":
