@@ -3,8 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
+from scipy.cluster.hierarchy import DisjointSet
 from scipy.spatial import KDTree
 
 from gaze_core.data.cohort import Case, Cohort
@@ -63,9 +62,9 @@ def _alike(thumbnails: np.ndarray) -> list[list[int]]:
     projection = random.normal(0, (flat.shape[1] * _SKETCH_LENGTH) ** -0.5, (flat.shape[1], _SKETCH_LENGTH))
     sketches = np.array([row @ projection for row in flat])
     _, nearest = KDTree(sketches).query(sketches, _CANDIDATES + 1, distance_upper_bound=2 * limit)
-    pairs = [(a, b) for a, row in enumerate(nearest) for b in row if a != b < count and difference(a, b) <= limit]
-    links = coo_array((np.ones(len(pairs)), np.array(pairs, dtype=int).reshape(-1, 2).T), shape=(count, count))
-    groups: dict[int, list[int]] = {}
-    for position, group in enumerate(connected_components(links, directed=False)[1]):
-        groups.setdefault(group, []).append(position)
-    return [group for group in groups.values() if len(group) > 1]
+    groups = DisjointSet(range(count))
+    for a, row in enumerate(nearest.tolist()):
+        for b in row:
+            if a != b < count and difference(a, b) <= limit:
+                groups.merge(a, b)
+    return [sorted(group) for group in groups.subsets() if len(group) > 1]

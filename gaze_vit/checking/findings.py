@@ -18,7 +18,7 @@ from gaze_core.data.splits import split_cohort
 from gaze_core.data.tables import TABLE_SUFFIXES
 from gaze_core.errors import GazeError
 from gaze_vit.checking import counts
-from gaze_vit.checking.alignment import Alignment, Misfit
+from gaze_vit.checking.alignment import Alignment
 from gaze_vit.checking.background import BlankGaze
 from gaze_vit.checking.duplicates import Copies
 from gaze_vit.checking.shortcuts import Shortcut
@@ -97,7 +97,8 @@ def about_gaze(cohort: Cohort, alignment: Alignment, blank: BlankGaze | None) ->
         )
         yield Finding("warning", text, "scanpaths")
     for name, misfit in alignment.readers.items():
-        yield Finding("warning", f"The gaze of reader '{name}' {describe(misfit)}. {_IMPORT_AGAIN}", "readers")
+        text = f"The gaze of reader '{name}' agrees better with the other readers when {misfit.change}"
+        yield Finding("warning", f"{text} (CC {misfit.before:z.2f} to {misfit.after:.2f}). {_IMPORT_AGAIN}", "readers")
     flagged = [
         f"{reading.reader} on {case.image_id}, {flip.change}"
         for case in cohort.cases
@@ -142,11 +143,6 @@ def about_funnel(funnel: Funnel) -> Iterator[Finding]:
     """The filter that leaves FOI-ViT no scanpath."""
     if funnel.stages[0].left and funnel.problem:
         yield Finding("note", f"FOI-ViT: {funnel.problem}", "funnel")
-
-
-def describe(misfit: Misfit) -> str:
-    """The end of a sentence about a reader's gaze or a reading."""
-    return f"agrees better with the other readers when {misfit.change} (CC {misfit.before:z.2f} to {misfit.after:.2f})"
 
 
 def verdict(findings: Sequence[Finding]) -> str:

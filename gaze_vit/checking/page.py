@@ -5,14 +5,11 @@ from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING
 
 from gaze_core.errors import GazeError
 from gaze_vit.checking import counts, findings, gallery
+from gaze_vit.checking.result import CheckResult
 from gaze_vit.pages import write_page
-
-if TYPE_CHECKING:
-    from gaze_vit.checking.checkup import Checkup
 
 _TITLE = "Data check"
 _MAX_ROWS, _MAX_PICTURED_COPIES = 500, 40
@@ -32,24 +29,24 @@ def claim_page(output_dir: Path) -> Path:
     return page
 
 
-def write_report(checkup: "Checkup", name: str, shown: Sequence[str]) -> None:
-    """Write `checkup.report`, with scanpaths over the images whose ids are `shown`."""
-    cohort, alignment = checkup.cohort, checkup.alignment
+def write_report(result: CheckResult, name: str, shown: Sequence[str]) -> None:
+    """Write `result.report`, with scanpaths over the images whose ids are `shown`."""
+    cohort, alignment = result.cohort, result.alignment
     agreement = defaultdict(list)
     for reading, value in alignment.cc.items():
         agreement[reading.reader].append(value)
     flagged = [(case, reading) for case in cohort.cases for reading in case.readings if reading in alignment.readings]
     write_page(
-        checkup.report,
+        result.report,
         Path(__file__).with_name("report.html"),
         title=f"{_TITLE}: {name}",
         holds_images=True,
         holds_ids=True,
         synthetic=cohort.synthetic,
-        checkup=checkup,
+        result=result,
         cohort=cohort,
         alignment=alignment,
-        verdict=findings.verdict(checkup.findings),
+        verdict=findings.verdict(result.findings),
         totals=counts.totals(cohort.cases),
         classes=counts.by_class(cohort),
         patients=counts.by_patient(cohort) if counts.names_patients(cohort) else [],
@@ -60,7 +57,7 @@ def write_report(checkup: "Checkup", name: str, shown: Sequence[str]) -> None:
         reader_cards=list(gallery.reader_cards(cohort, alignment)),
         copy_pictures=[
             [gallery.small_picture(cohort, case) for case in (copies.cases[0], copies.cases[-1])]
-            for copies in checkup.copies[:_MAX_PICTURED_COPIES]
+            for copies in result.copies[:_MAX_PICTURED_COPIES]
         ],
         max_rows=_MAX_ROWS,
         max_drawn=gallery.MAX_DRAWN_FIXATIONS,

@@ -31,8 +31,8 @@ def folder(original, tmp_path):
     return shutil.copytree(original, tmp_path / "étude 1")
 
 
-def texts(checkup, level="warning"):
-    return "\n".join(finding.text for finding in checkup.findings if finding.level == level)
+def texts(result, level="warning"):
+    return "\n".join(finding.text for finding in result.findings if finding.level == level)
 
 
 def test_a_sound_folder_is_counted_without_torch(folder):
@@ -67,12 +67,12 @@ def test_copies_are_found_among_reports_that_all_look_alike(folder):
     renamed.paste((255, 0, 0), (20, 5, 100, 12))  # Inside the hidden header.
     renamed.save(paths[7])
     Image.open(paths[2]).resize((300, 150)).save(paths[12], "JPEG", quality=80)
-    checkup = check(folder)
-    found = [(copies.identical, [case.path for case in copies.cases]) for copies in checkup.copies]
+    result = check(folder)
+    found = [(copies.identical, [case.path for case in copies.cases]) for copies in result.copies]
     assert found == [(True, [paths[0], paths[7]]), (False, [paths[2], paths[12]])]
-    assert all("patients" in copies.across for copies in checkup.copies)
-    assert f"{paths[2].name} = {paths[12].name}" in texts(checkup)
-    assert checkup.ok
+    assert all("patients" in copies.across for copies in result.copies)
+    assert f"{paths[2].name} = {paths[12].name}" in texts(result)
+    assert result.ok
     labels = pd.read_csv(folder / "labels.csv")
     labels.assign(split=np.where(labels.patient == labels.patient[0], "test", "train")).to_csv(folder / "labels.csv")
     assert "an image identical to" in texts(check(folder), "fault")
@@ -153,14 +153,14 @@ def test_the_page_shows_a_flipped_reader_where_her_gaze_lies(folder):
             table.loc[table.reader == ODD_NAME, "y"] = 1 - table.y
         table.to_csv(folder / f"{name}.csv", index=False)
     hers = table[table.reader == ODD_NAME]
-    checkup = check(folder)
-    assert list(checkup.alignment.readers) == [ODD_NAME]
+    result = check(folder)
+    assert list(result.alignment.readers) == [ODD_NAME]
     first_fixation = """card => {
         const line = card.querySelector("polyline:not([hidden])"), image = card.querySelector("img");
         const point = line.points[0].matrixTransform(line.getScreenCTM()), box = image.getBoundingClientRect();
         return [(point.x - box.left) / box.width, (point.y - box.top) / box.height];
     }"""
-    with open_page(checkup.report) as page:
+    with open_page(result.report) as page:
         assert " ".join(ODD_NAME.split()) in page.inner_text("#findings")
         assert page.locator("#reader-table .badge").all_inner_texts() == ["better when flipped top to bottom"]
         cards = page.locator("#gallery .card:not([hidden])")

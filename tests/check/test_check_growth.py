@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from folders import make_folder
 
-from gaze_vit.checking import check, checkup, gallery, thumbnails
+from gaze_vit.checking import check, checks, gallery, thumbnails
 
 
 def measure(folder, reports):
@@ -29,7 +29,7 @@ def measure(folder, reports):
 
 
 def test_work_and_memory_grow_no_faster_than_the_reports_and_the_page_slower(tmp_path, monkeypatch):
-    for module in (checkup, gallery, thumbnails):
+    for module in (checks, gallery, thumbnails):
         monkeypatch.setattr(module, "CACHED_SIZE", (56, 56))  # Or the cache would take 200 MB.
     check(make_folder(tmp_path / "imports"))
     calls, memory, page = measure(tmp_path / "large", 1000) / measure(tmp_path / "small", 250)

@@ -1,53 +1,31 @@
 """Running every check on a data folder."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from pathlib import Path
 
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.folder import read_tables
 from gaze_core.data.labels import positive_index
-from gaze_core.data.scanpaths import Funnel, ScanpathFilters, Stage, find_scanpaths
+from gaze_core.data.scanpaths import Funnel, ScanpathFilters, find_scanpaths
 from gaze_core.errors import GazeError
 from gaze_core.locating import locate
 from gaze_vit.checking import findings as words
 from gaze_vit.checking import gallery
-from gaze_vit.checking.alignment import Alignment, align
+from gaze_vit.checking.alignment import align
 from gaze_vit.checking.background import find_blank_gaze
-from gaze_vit.checking.duplicates import Copies, find_copies
+from gaze_vit.checking.duplicates import find_copies
 from gaze_vit.checking.findings import Finding
 from gaze_vit.checking.page import claim_page, write_report
-from gaze_vit.checking.shortcuts import Shortcut, find_shortcuts
-from gaze_vit.checking.summary import summarize
+from gaze_vit.checking.result import CheckResult
+from gaze_vit.checking.shortcuts import find_shortcuts
 from gaze_vit.checking.thumbnails import CACHED_SIZE, thumbnails
 
 _LEVELS = ("fault", "warning", "note")
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Checkup:
-    """What `check` found. `cohort` is the usable part of the folder, and `positive` its positive class, if known."""
-
-    cohort: Cohort
-    positive: str | None
-    findings: tuple[Finding, ...]
-    alignment: Alignment
-    funnel: Funnel
-    copies: list[Copies]
-    shortcuts: list[Shortcut]
-    report: Path
-
-    @property
-    def ok(self) -> bool:
-        """Whether the folder is free of faults."""
-        return all(finding.level != "fault" for finding in self.findings)
-
-    def __repr__(self) -> str:
-        return summarize(self)
-
-
 def check(
     data: str | Path, output_dir: str | Path | None = None, positive_label: str | None = None, max_images: int = 200
-) -> Checkup:
+) -> CheckResult:
     """Examine a data folder, and write `report.html` into `output_dir`, by default the folder's `check/`.
 
     Faults in the folder are findings. Only labels that cannot be read at all raise a `GazeError`.
@@ -76,9 +54,9 @@ def check(
         *words.about_funnel(funnel),
     ]
     findings.sort(key=lambda finding: _LEVELS.index(finding.level))
-    checkup = Checkup(cohort, positive, tuple(findings), alignment, funnel, copies, shortcuts, report)
-    write_report(checkup, folder.resolve().name, shown)
-    return checkup
+    result = CheckResult(cohort, positive, tuple(findings), alignment, funnel, copies, shortcuts, report)
+    write_report(result, folder.resolve().name, shown)
+    return result
 
 
 def _positive_class(cohort: Cohort, positive_label: str | None) -> str | None:
@@ -97,8 +75,8 @@ def _funnel(cohort: Cohort, positive_label: str | None) -> Funnel:
         return find_scanpaths(cohort, positive_label=positive_label)
     except GazeError:
         funnel = find_scanpaths(cohort, ScanpathFilters(correct_only=False))
-        return replace(funnel, stages=tuple(_without_positive(stage) for stage in funnel.stages))
-
-
-def _without_positive(stage: Stage) -> Stage:
-    return replace(stage, skipped="it needs --positive_label") if "--correct_only" in stage.skipped else stage
+    stages = (
+        replace(stage, skipped="it needs --positive_label") if "--correct_only" in stage.skipped else stage
+        for stage in funnel.stages
+    )
+    return replace(funnel, stages=tuple(stages))
