@@ -15,6 +15,7 @@ from sklearn.linear_model import LogisticRegression
 from sklearn.metrics import roc_auc_score
 from sklearn.model_selection import GroupKFold, cross_val_predict
 
+from gaze_core.data.images import image_size
 from gaze_core.errors import GazeError
 from gaze_core.synthetic import anatomy, synthesize
 from gaze_core.synthetic.cohort import MAX_SHIFT, Defect, draw_cohort
@@ -222,7 +223,7 @@ def run_command(*words):
 
 def test_the_command_takes_width_then_height(tmp_path, capsys):
     run_command(tmp_path, "--reports", 7, "--size", "120X64", "--seed", 3)
-    assert [Image.open(path).size for path in (tmp_path / "images").iterdir()] == [(120, 64)] * 7
+    assert [image_size(path) for path in (tmp_path / "images").iterdir()] == [(120, 64)] * 7
     assert "7 synthetic reports" in capsys.readouterr().out
 
 
