@@ -21,10 +21,8 @@ from PIL import (
     WebPImagePlugin,
 )
 
-from gaze_core.data.pixels import MAX_PIXELS, check_size, to_8_bits
+from gaze_core.data.pixels import check_size, to_8_bits
 from gaze_core.errors import GazeError
-
-__all__ = ["IMAGE_SUFFIXES", "MAX_PIXELS", "image_size", "open_image"]
 
 _DICOM_SUFFIXES = frozenset({".dcm", ".dicom"})
 IMAGE_SUFFIXES = _DICOM_SUFFIXES | frozenset(

@@ -143,9 +143,7 @@ def _read(found: Found, options: Options, pictures: Pictures, times: Times | Non
         recording, reader, image, _ = key
         values = numbers[rows]
         if gaze.samples:
-            values = detect(pd.DataFrame(values, columns=NUMBERS), pictures.size(image), path, options)[
-                NUMBERS
-            ].to_numpy()
+            values = detect(table.iloc[rows], pictures.size(image), path, options)[NUMBERS].to_numpy()
         inside = ((values[:, :2].round(9) >= 0) & (values[:, :2].round(9) <= 1)).all(axis=1)
         file.dropped += Counter({OFF_IMAGE: int((~inside).sum())})
         if inside.any():

@@ -33,7 +33,7 @@ def name_rows(gaze: Gaze, path: Path, options: Options, pictures: Pictures, time
         else:
             shown["image"] = shown["image"].map(pictures.resolve_all(shown["image"].unique(), path))
             if pictures.has(gaze.surface):  # The surface is one image, so it says nothing while another is shown.
-                shown["image"] = shown["image"].where(shown["image"] == pictures.resolve(gaze.surface), "")
+                shown["image"] = shown["image"].where(shown["image"] == pictures.resolve(gaze.surface, path), "")
     table["image"], table["trial"] = shown["image"], shown["trial"]
 
 
@@ -81,7 +81,7 @@ def _naming_variable(variables: pd.DataFrame, wanted: str | None, path: Path, pi
     matched, likely = {}, []
     for column in variables:
         values = [value for value in variables[column].unique() if not value.replace(".", "").isdecimal()]
-        if found := {value: pictures.resolve_all([value], path)[value] for value in values if pictures.has(value)}:
+        if found := {value: pictures.resolve(value, path) for value in values if pictures.has(value)}:
             matched[column] = variables[column].map(found).fillna("")
         elif any(map(looks_like_image, values)):
             likely.append(column)
@@ -94,10 +94,7 @@ def _naming_variable(variables: pd.DataFrame, wanted: str | None, path: Path, pi
 def _one_image(
     table: pd.DataFrame, own: pd.DataFrame | None, name: str, path: Path, pictures: Pictures
 ) -> pd.DataFrame:
-    try:
-        image = pictures.resolve(name)
-    except GazeError as error:
-        raise GazeError(f"{path}: {error}") from None
+    image = pictures.resolve(name, path)
     if own is None:
         return table[["trial"]].assign(image=image)
     names = [name for name in own["image"].unique() if name and not pictures.is_ignored(name)]

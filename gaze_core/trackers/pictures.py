@@ -11,6 +11,11 @@ from gaze_core.data.names import ImageIndex, text_key
 from gaze_core.data.tables import place, read_table
 from gaze_core.errors import GazeError
 
+_UNKNOWN_NAME = (
+    "If images were renamed, give --names with a table of name and image (or --image, for a single one). Leave out "
+    "instructions and the like with --ignore NAME, or all unknown names with '*'."
+)
+
 
 def looks_like_image(name: str) -> bool:
     """Whether `name` ends as an image file's does."""
@@ -44,9 +49,12 @@ class Pictures:
         """Whether `name` could mean an image."""
         return bool(self._spelling(name))
 
-    def resolve(self, name: str) -> str:
-        """The id of the one image that `name` means."""
-        return self._index.resolve(self._spelling(name) or name)
+    def resolve(self, name: str, where: object, cure: str = "") -> str:
+        """The id of the one image that `name` means. Otherwise a `GazeError` about `where`, which ends in `cure`."""
+        try:
+            return self._index.resolve(self._spelling(name) or name)
+        except GazeError as error:
+            raise GazeError(f"{where}: {error}{cure}") from None
 
     def id_or_name(self, name: str) -> str:
         """The id, if `name` means exactly one image."""
@@ -57,19 +65,9 @@ class Pictures:
         """The id for each name, or "" for an empty or ignored one."""
         names = list(names)
         if unknown := [name for name in names if name and not self.has(name) and not self.is_ignored(name)]:
-            try:
-                self.resolve(unknown[0])
-            except GazeError as error:
-                others = f" The same goes for {listing(unknown[1:])}." if unknown[1:] else ""
-                cure = (
-                    "If images were renamed, give --names with a table of name and image (or --image, for a single "
-                    "one). Leave out instructions and the like with --ignore NAME, or all unknown names with '*'."
-                )
-                raise GazeError(f"{where}: {error}{others} {cure}") from None
-        try:
-            return {name: self.resolve(name) if self.has(name) else "" for name in names}
-        except GazeError as error:
-            raise GazeError(f"{where}: {error}") from None
+            others = f" The same goes for {listing(unknown[1:])}." if unknown[1:] else ""
+            self.resolve(unknown[0], where, f"{others} {_UNKNOWN_NAME}")
+        return {name: self.resolve(name, where) if self.has(name) else "" for name in names}
 
     def is_ignored(self, name: str) -> bool:
         """Whether `name` means no image, and the user has said to leave it out."""

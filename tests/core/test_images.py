@@ -9,7 +9,8 @@ import pydicom
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
-from gaze_core.data.images import IMAGE_SUFFIXES, MAX_PIXELS, image_size, open_image
+from gaze_core.data.images import IMAGE_SUFFIXES, image_size, open_image
+from gaze_core.data.pixels import MAX_PIXELS
 from gaze_core.errors import GazeError
 
 RAMP = np.tile(np.linspace(0, 255, 16).round().astype(np.uint8), (6, 1))
