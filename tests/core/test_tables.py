@@ -46,6 +46,12 @@ def test_a_table_reads_the_same_however_it_was_saved(tmp_path, way):
     assert table.to_numpy().tolist() == ROWS
 
 
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+@pytest.mark.parametrize("label", ["é", "€ ° µ ±", "Zoë’s ½", "\x07ß\x07" * 3])
+def test_text_in_no_language_keeps_its_characters(tmp_path, encoding, label):
+    assert read(tmp_path, f"image,label\na,{label}\n".encode(encoding))["label"].tolist() == [label]
+
+
 def test_rows_keep_their_number_in_the_file_across_blocks(tmp_path, monkeypatch):
     monkeypatch.setattr(table_file, "BLOCK_CHARACTERS", 2)
     table = read(tmp_path, "Title\nimage,label,note\na,1\n\nb,2,x\nc,3\n")

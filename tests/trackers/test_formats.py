@@ -1,5 +1,6 @@
 """Whatever the scene, every format gives back the fixations that were on the image, and no others."""
 
+import gzip
 import tempfile
 from pathlib import Path
 
@@ -13,6 +14,7 @@ from lookalikes import data_folder, save, scene, stored
 
 from gaze_core.data import table_file
 from gaze_core.errors import GazeError
+from gaze_core.trackers.export import Export
 from gaze_core.trackers.importing import import_exports
 
 scenes = st.builds(
@@ -102,6 +104,23 @@ def test_a_resaved_export_reads_the_same_in_blocks_of_any_size(tmp_path, monkeyp
         path.write_bytes(RESAVED[way](path.read_text()))
     import_exports(path, data)
     assert_gives(data, s)
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16", "cp1252"])
+@pytest.mark.parametrize("sample_bytes", [20, 22, 24])
+@pytest.mark.parametrize("pack", [bytes, gzip.compress])
+def test_an_exports_encoding_is_found_wherever_its_sample_ends(tmp_path, monkeypatch, encoding, sample_bytes, pack):
+    monkeypatch.setattr(table_file, "_EXPORT_SAMPLE_BYTES", sample_bytes)
+    path = tmp_path / "gaze.csv"
+    path.write_bytes(pack("reader,x\n€é€é€é€é€é€é€,1\n".encode(encoding)))
+    assert Export(path).expect("reader", "x").table({"reader": "reader"})["reader"].tolist() == ["€é€é€é€é€é€é€"]
+
+
+def test_a_quotation_that_swallows_rows_of_an_export_is_refused(tmp_path):
+    path = tmp_path / "gaze.csv"
+    path.write_text('reader,x,y\na,"1,2\nb,"3"\nc,5,6\n')
+    with pytest.raises(GazeError, match="row 2: a quotation mark opens"):
+        Export(path).expect("x", "y").table(numbers={"x": "x"})
 
 
 @pytest.mark.parametrize(
