@@ -6,11 +6,10 @@ stands in where nobody else read the image. Agreement is Pearson's correlation (
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
-from functools import cache
 
 import numpy as np
 import pandas as pd
-from scipy import fft, ndimage, stats
+from scipy import fft, ndimage, special
 
 from gaze_core.data.agreement import cc
 from gaze_core.data.cohort import Cohort, Reading
@@ -146,15 +145,10 @@ def _misfit_reader(gaze: _Gaze, rows: np.ndarray) -> Misfit | None:
     changed[name] = np.nan_to_num(cc(others, shifted))
     change = max(changed, key=lambda name: changed[name].mean())
     gains = changed[change] - before
-    chance = gains.std(ddof=1) / len(own) ** 0.5 * _t_limit(len(own))
+    chance = gains.std(ddof=1) / len(own) ** 0.5 * -special.stdtrit(len(own) - 1, _READER_CHANCE)
     if gains.mean() < max(_READER_GAIN, chance) or changed[change].mean() < _READER_CC:
         return None
     return Misfit(change, float(before.mean()), float(changed[change].mean()))
-
-
-@cache
-def _t_limit(count: int) -> float:
-    return float(stats.t.isf(_READER_CHANCE, count - 1))
 
 
 def _best_shift(own: np.ndarray, others: np.ndarray) -> tuple[str, np.ndarray]:
