@@ -10,12 +10,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from filelock import FileLock
 
 from gaze_core.data.labels import name_key
 from gaze_core.data.tables import find_table, read_table, write_table
 from gaze_core.errors import GazeError
-from gaze_core.files import cache_folder
+from gaze_core.files import locked
 from gaze_core.trackers.export import numbers_of
 from gaze_core.trackers.pictures import Pictures
 
@@ -67,7 +66,7 @@ def fixations_file(folder: Path) -> Path:
 def store(folder: Path, sources: Sequence[Sequence[Viewing]], pictures: Pictures) -> Counter[str]:
     """Add each recording's viewings, all or none. Count the readings that are `new`, `unchanged` and `replaced`."""
     path = fixations_file(folder)
-    with FileLock(cache_folder("locks") / hashlib.sha256(bytes(path)).hexdigest()[:32]):
+    with locked(path.with_name(".fixations.lock")):
         for leftover in path.parent.glob(".*.partial.csv"):  # From an import that was killed while it wrote.
             leftover.unlink()
         table, before = _read(path, pictures)

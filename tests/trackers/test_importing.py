@@ -4,7 +4,7 @@ import shutil
 import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import lookalikes as fake
 import pandas as pd
@@ -13,6 +13,7 @@ from lookalikes import CORE, core_rows, data_folder, save, scene, stored
 
 from gaze_core.data.folder import read_folder
 from gaze_core.errors import GazeError
+from gaze_core.trackers import store
 from gaze_core.trackers.importing import import_exports
 from gaze_vit.cli import main
 
@@ -312,6 +313,24 @@ def test_imports_at_the_same_time_lose_nothing(tmp_path, data):
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(add, range(8)))
     assert len(readings(data)) == 8
+
+
+def test_colleagues_who_import_at_the_same_time_lose_nothing(tmp_path, data, monkeypatch):
+    """Each account has its own cache. The second import starts when the first has read the table."""
+    write, others = store.write_table, []
+
+    def write_late(*arguments):
+        monkeypatch.setattr(store, "write_table", write)
+        monkeypatch.setenv("GAZE_VIT_CACHE", str(tmp_path / "her cache"))
+        export = surface_file(tmp_path / "hers.csv", 1)
+        others.append(pool.submit(import_exports, export, data, **WHOLE | {"reader": "Bo"}))
+        wait(others, timeout=1)
+        write(*arguments)
+
+    monkeypatch.setattr(store, "write_table", write_late)
+    with ThreadPoolExecutor(1) as pool:
+        import_exports(surface_file(tmp_path / "mine.csv"), data, **WHOLE)
+    assert others[0].result() and {reader for _, reader, _ in readings(data)} == {"Ann", "Bo"}
 
 
 def test_a_failed_or_killed_import_leaves_the_table_as_it_was(tmp_path, data, capsys):
