@@ -8,6 +8,7 @@ import numpy as np
 
 from gaze_core.data.cohort import Cohort, Reading
 from gaze_core.data.folder import read_folder
+from gaze_core.locating import locate
 from gaze_vit.checking.alignment import align
 from gaze_vit.checking.background import find_blank_gaze
 from gaze_vit.checking.thumbnails import CACHED_SIZE, thumbnails
@@ -33,7 +34,7 @@ def spoil(cohort: Cohort, mistake: Mistake, chosen: Collection[Reading]) -> Coho
 
 
 def main() -> None:
-    cohort = read_folder(sys.argv[1], [CACHED_SIZE])
+    cohort = read_folder(locate(sys.argv[1]), [CACHED_SIZE])
     readings, found, pictures = readings_of(cohort), align(cohort), thumbnails(cohort)
     readers = {reading.reader for reading in readings}
     print(

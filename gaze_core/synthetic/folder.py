@@ -11,7 +11,8 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.errors import GazeError
-from gaze_core.files import replacing
+from gaze_core.files import write_file
+from gaze_core.outputs import OutputFolder
 from gaze_core.synthetic.cohort import Eye, draw_cohort
 from gaze_core.synthetic.layout import regions
 from gaze_core.synthetic.readers import simulate_readers
@@ -28,15 +29,15 @@ def synthesize(folder: str | Path, reports: int = 185, size: tuple[int, int] = (
 
     The tables depend on `reports` and `seed` alone. labels.csv comes last, so an unfinished folder never loads.
     """
-    folder = Path(folder)
+    output = OutputFolder(folder, flag="The folder")
     _check_settings(reports, size, seed)
     try:
-        if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-            raise GazeError(f"{folder} exists and is not an empty folder. Name a new folder, or delete this one.")
-        _write(folder, reports, size, seed)
+        with output.held():
+            output.require_empty()
+            _write(output.path, reports, size, seed)
     except OSError as error:
         raise GazeError(f"Cannot write {folder}: {error.strerror or error}. Name another folder.") from error
-    return folder
+    return output.path
 
 
 def _check_settings(reports: int, size: tuple[int, int], seed: int) -> None:
@@ -59,19 +60,15 @@ def _write(folder: Path, reports: int, size: tuple[int, int], seed: int) -> None
     settings = {"reports": int(reports), "size": [int(side) for side in size], "seed": int(seed)}
     texts = {"synthetic.json": json.dumps(settings) + "\n"}
     texts |= {f"{name}.csv": table.to_csv(index=False, lineterminator="\n") for name, table in tables.items()}
-    is_new = not folder.exists()
-    (folder / "images").mkdir(parents=True)
+    (folder / "images").mkdir()
     try:
         _write_images(folder / "images", eyes, size)
         for name, text in texts.items():
-            with replacing(folder / name) as partial:
-                partial.write_text(text, encoding="utf-8")
+            write_file(folder / name, text)
     except BaseException:
         for name in reversed(texts):
             (folder / name).unlink(missing_ok=True)
         shutil.rmtree(folder / "images")
-        if is_new and not any(folder.iterdir()):
-            folder.rmdir()
         raise
 
 

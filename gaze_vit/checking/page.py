@@ -1,32 +1,23 @@
 """A check's result as one page."""
 
-import os
 from collections import defaultdict
 from collections.abc import Sequence
 from pathlib import Path
 from statistics import fmean
 
-from gaze_core.errors import GazeError
+from gaze_core.outputs import OutputFolder
 from gaze_vit.checking import counts, findings, gallery
 from gaze_vit.checking.result import CheckResult
 from gaze_vit.pages import write_page
 
-_TITLE = "Data check"
+_PAGE, _TITLE = "report.html", "Data check"
 _MAX_ROWS, _MAX_PICTURED_COPIES = 500, 40
 
 
 def claim_page(output_dir: Path) -> Path:
     """Where the page will go. An earlier check's page is removed now, so that a failed run leaves no stale one."""
-    page = output_dir / "report.html"
-    nearest = next(path for path in (output_dir, *output_dir.absolute().parents) if path.exists())
-    if not nearest.is_dir() or not os.access(nearest, os.W_OK):
-        raise GazeError(f"Cannot write into {nearest}. Name another folder with --output_dir.")
-    if page.exists():
-        with page.open("rb") as file:
-            if f"<title>{_TITLE}: ".encode() not in file.read(2048):
-                raise GazeError(f"{page} was not written by a check. Name another folder with --output_dir.")
-        page.unlink()
-    return page
+    OutputFolder(output_dir).clear("check", {_PAGE: f"<title>{_TITLE}: "})
+    return output_dir / _PAGE
 
 
 def write_report(result: CheckResult, name: str, shown: Sequence[str]) -> None:

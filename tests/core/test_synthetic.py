@@ -197,12 +197,12 @@ def test_gaze_dwells_on_the_images_own_defect(angle):
 def test_a_used_folder_or_a_file_is_left_alone(tmp_path):
     (tmp_path / "labels.csv").write_text("mine")
     for target in (tmp_path, tmp_path / "labels.csv", tmp_path / "labels.csv" / "below"):
-        with pytest.raises(GazeError, match=r"Name a\w* (new )?folder"):
+        with pytest.raises(GazeError, match=r"Name (another|a new or empty) folder"):
             synthesize(target, **TINY)
     assert contents(tmp_path) == {"labels.csv": b"mine"}
 
 
-@pytest.mark.parametrize("step", ["draw_report", "replacing"])
+@pytest.mark.parametrize("step", ["draw_report", "write_file"])
 @pytest.mark.parametrize(("error", "raised"), [(KeyboardInterrupt(), KeyboardInterrupt), (OSError("full"), GazeError)])
 def test_a_failure_leaves_nothing_behind(tmp_path, monkeypatch, step, error, raised):
     def fail(*_):
