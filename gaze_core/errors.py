@@ -1,7 +1,7 @@
 """Mistakes that the user can correct."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import contextmanager
 
 SHOWN_PER_KIND = 20
@@ -9,6 +9,13 @@ SHOWN_PER_KIND = 20
 
 class GazeError(ValueError):
     """A mistake in the input. Its message names the place and the cure, so commands print it with no traceback."""
+
+
+def require_one_of(allowed: Collection[object], **flags: object) -> None:
+    """Refuse a flag with any other value."""
+    for flag, value in flags.items():
+        if value not in allowed:
+            raise GazeError(f"--{flag} is '{value}'. Give one of {', '.join(str(one) for one in allowed if one)}.")
 
 
 class Problems:

@@ -10,10 +10,10 @@ import torch
 from safetensors import SafetensorError, safe_open
 from safetensors.torch import load_file, save
 from torch import Tensor
-from tqdm.auto import tqdm
 
 from gaze_core.files import cache_folder, write_file
 from gaze_core.training.examples import Examples
+from gaze_core.work import progress
 from oga_vit.modeling_oga_vit import OGAViT
 
 _BATCH = 8
@@ -30,7 +30,7 @@ class FrozenOutputs:
             name.update(examples.pixels(index).data)
             self._paths.append(folder / f"{name.hexdigest()[:32]}.safetensors")
         absent = [index for index, path in enumerate(self._paths) if not _is_whole(path)]
-        waiting = iter(tqdm(absent, "Frozen layers", unit="image", delay=2, leave=False))
+        waiting = iter(progress(absent, "Frozen layers"))
         while indices := list(islice(waiting, _BATCH)):
             outputs = run(torch.from_numpy(np.stack([examples.pixels(index) for index in indices])))
             for index, output in zip(indices, outputs, strict=True):

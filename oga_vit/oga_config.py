@@ -4,10 +4,9 @@ from dataclasses import dataclass
 
 from transformers import PreTrainedConfig
 
-from gaze_core.errors import GazeError
+from gaze_core.errors import GazeError, require_one_of
 from gaze_core.training.arguments import GazeTrainingArguments, flag
 
-_CHOICES = {"align": ("all", "class_token", "both"), "heads_for": (None, "reader", "role")}
 _SHARES = ("patch_share", "min_crop", "layer_decay")
 
 
@@ -37,11 +36,11 @@ class OGATrainingArguments(GazeTrainingArguments):
     flip: bool = flag(False, "Mirror half of the training images, with their gaze.")
 
     def __post_init__(self) -> None:
+        require_one_of(("all", "class_token", "both"), align=self.align)
+        require_one_of((None, "reader", "role"), heads_for=self.heads_for)
         for name, is_valid, cure in (
             ("alpha", 0 <= self.alpha <= 1, "a number from 0 to 1; the paper's is 0.05"),
             ("aligned_layers", self.aligned_layers >= 1, "1 or more"),
-            ("align", self.align in _CHOICES["align"], "all, class_token or both"),
-            ("heads_for", self.heads_for in _CHOICES["heads_for"], "reader or role"),
             ("decoy_share", 0 <= self.decoy_share < 1, "0 or more, and less than 1"),
             ("patch_power", 0 < self.patch_power <= 100, "more than 0, up to 100"),
             *((name, 0 < getattr(self, name) <= 1, "more than 0, up to 1") for name in _SHARES),

@@ -18,11 +18,11 @@ from transformers.trainer_utils import TrainOutput
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.guidance import Guidance, MeanMaps
 from gaze_core.errors import GazeError
+from gaze_core.scores import GAZE_AGREEMENT
 from gaze_core.training.cpu import fast_linear
 from gaze_core.training.examples import Examples
 from gaze_core.training.losses import IGNORED, Batch, Losses, mean_of
 from gaze_core.training.scoped import reusing_memory
-from gaze_core.training.scores import GAZE_AGREEMENT
 from gaze_core.training.trainer import GazeTrainer
 from oga_vit.alignment import Alignment
 from oga_vit.attention import ALL_TOKENS

@@ -84,8 +84,7 @@ class Targets:
         return counts / (counts.sum() or 1)
 
     def _readings(self, case: Case) -> list[Reading]:
-        viewed = [reading for reading in case.readings if len(reading.xy)]
-        return [reading for reading in viewed if not self.experts_only or reading.role in (None, "expert")]
+        return [reading for reading in case.viewings if not self.experts_only or reading.role in (None, "expert")]
 
     def _pooled(self, readings: Sequence[Reading]) -> np.ndarray:
         if not readings:

@@ -2,30 +2,23 @@
 
 import hashlib
 import json
-import os
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import TypeVar
 
 import numpy as np
 from PIL import Image
-from tqdm.auto import tqdm
 
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.regions import Region, hidden_boxes, open_blanked
 from gaze_core.errors import GazeError, Problems
 from gaze_core.files import cache_folder, digest_of, replacing, write_file
+from gaze_core.work import attempt, on_all_cores
 
 Size = tuple[int, int]
 """(height, width) of a model's input."""
 
 _DECODER_VERSION = 1
-_MAX_THREADS = 16
-Item = TypeVar("Item")
-Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -41,27 +34,6 @@ def resize(image: Image.Image, size: Size) -> np.ndarray:
     return np.ascontiguousarray(np.asarray(image.resize(size[::-1], Image.Resampling.BILINEAR)).transpose(2, 0, 1))
 
 
-def on_all_cores(work: Callable[[Item], Result], items: Iterable[Item]) -> Iterator[Result | GazeError]:
-    """Each item's result in order, or the `GazeError` that it raised. Only a few results wait in memory."""
-
-    def attempt(item: Item) -> Result | GazeError:
-        try:
-            return work(item)
-        except GazeError as error:
-            return GazeError(str(error))  # The original's traceback would keep the decoded pixels alive.
-
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    threads = min(cores, _MAX_THREADS)
-    waiting: deque[Future[Result | GazeError]] = deque()
-    with ThreadPoolExecutor(threads) as pool:
-        for item in items:
-            waiting.append(pool.submit(attempt, item))
-            if len(waiting) > 2 * threads:
-                yield waiting.popleft().result()
-        while waiting:
-            yield waiting.popleft().result()
-
-
 class ImageCache:
     """The cache's view of images under one set of hidden regions.
 
@@ -75,8 +47,7 @@ class ImageCache:
 
     def prepare(self, paths: Sequence[Path], sizes: Sequence[Size] = ()) -> list[Facts | GazeError]:
         """`facts` of each image, on all cores, or why it cannot be read."""
-        results = on_all_cores(lambda path: self.facts(path, sizes), paths)
-        return list(tqdm(results, "Preparing images", len(paths), unit="image", delay=2, leave=False))
+        return list(on_all_cores(lambda path: attempt(self.facts, path, sizes), paths, "Preparing images"))
 
     def facts(self, path: Path, sizes: Sequence[Size] = ()) -> Facts:
         """Decode the file as it is now, unless that was done before, and keep it at each of `sizes`."""

@@ -63,6 +63,11 @@ class Case:
         return np.concatenate([np.empty((0, 2)), *(reading.xy for reading in self.readings)])
 
     @property
+    def viewings(self) -> list[Reading]:
+        """The readings that have fixations."""
+        return [reading for reading in self.readings if len(reading.xy)]
+
+    @property
     def has_gaze(self) -> bool:
         return len(self.xy) > 0 if self.heatmap is None else bool(self.heatmap.any())
 
@@ -90,6 +95,11 @@ class Cohort:
     @cached_property
     def has_gaze(self) -> np.ndarray:
         return np.array([case.has_gaze for case in self.cases], dtype=bool)
+
+    @property
+    def names_patients(self) -> bool:
+        """Whether the labels say whose each image is."""
+        return any(case.patient != case.image_id for case in self.cases)
 
     @cached_property
     def digest(self) -> str:

@@ -126,8 +126,7 @@ def find_scanpaths(cohort: Cohort, filters: ScanpathFilters | None = None, posit
     kept = [
         Scanpath(position, reading, spatial_variance(reading.xy))
         for position, case in enumerate(cohort.cases)
-        for reading in case.readings
-        if len(reading.xy)
+        for reading in case.viewings
     ]
     stages = [Stage("readings with gaze", len(kept))]
 

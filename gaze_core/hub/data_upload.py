@@ -1,14 +1,11 @@
 """What a data folder sends: blanked pixels, replaced ids, and only the label columns that were named."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from tqdm.auto import tqdm
-
-from gaze_core.data.cache import on_all_cores
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.folder import read_folder
 from gaze_core.data.regions import open_blanked
@@ -20,6 +17,7 @@ from gaze_core.hub.data_card import data_card
 from gaze_core.hub.data_format import MANIFEST, SHARD, Manifest, stored_row, write_shard
 from gaze_core.hub.leaks import PrivateNames, names_in_cases
 from gaze_core.hub.pseudonyms import KEY_FILE, Key, pseudonymise
+from gaze_core.work import on_all_cores
 
 SHARD_PIXELS = 500_000_000
 _STANDARD_COLUMNS = ("eye", "split")
@@ -58,18 +56,10 @@ class DataUpload:
     def write(self, scratch: Path, repo_id: str) -> Upload:
         """Write the Parquet files below `scratch`."""
         (scratch / "data").mkdir()
-        with tqdm(desc="Packing images", total=len(self.cohort), unit="image", delay=2, leave=False) as progress:
-            for name, positions in self._shards.items():
-                write_shard(scratch / name, self._rows(positions, progress), self.manifest)
+        for name, positions in self._shards.items():
+            write_shard(scratch / name, on_all_cores(self._row, positions, "Packing images"), self.manifest)
         texts = {CARD: data_card(self.cohort, repo_id), MANIFEST: self.manifest.to_bytes()}
         return Upload("dataset", {**texts, **{name: scratch / name for name in self._shards}}, SHARD)
-
-    def _rows(self, positions: list[int], progress: tqdm) -> Iterator[dict[str, Any]]:
-        for row in on_all_cores(self._row, positions):
-            if isinstance(row, GazeError):
-                raise row
-            progress.update()
-            yield row
 
     def _row(self, position: int) -> dict[str, Any]:
         case, png = self.cohort.cases[position], BytesIO()

@@ -9,16 +9,10 @@ from huggingface_hub import EvalResult, ModelCardData
 from gaze_core.files import write_file
 from gaze_core.hub.cards import CARD, UNNAMED_REPO, is_edited, render_card
 from gaze_core.hub.model_facts import ModelFacts
+from gaze_core.scores import SCORES
 
-METRICS = {
-    "accuracy": "Accuracy",
-    "f1": "F1",
-    "precision": "Precision",
+METRICS = {key: name[0].upper() + name[1:] for key, name in SCORES.items()} | {
     "recall": "Recall (sensitivity)",
-    "specificity": "Specificity",
-    "auroc": "AUROC",
-    "average_precision": "Average precision",
-    "sensitivity_at_95_specificity": "Sensitivity at 95% specificity",
     "brier": "Brier score (lower is better)",
     "gaze_cc": "Correlation of gaze with the marginal attention map",
     "class_token_gaze_cc": "Correlation of gaze with the class token's attention",

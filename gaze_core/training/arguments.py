@@ -9,8 +9,8 @@ import torch
 from transformers import PreTrainedConfig, TrainingArguments
 
 from gaze_core.data.guidance import GAZE_MODES, MAP_CONTROLS, has_overlay
-from gaze_core.errors import GazeError
-from gaze_core.training.scores import LOWER_IS_BETTER
+from gaze_core.errors import GazeError, require_one_of
+from gaze_core.scores import LOWER_IS_BETTER
 
 
 def flag(default: Any, about: str) -> Any:
@@ -41,8 +41,7 @@ class GazeTrainingArguments(TrainingArguments):
     public: bool = flag(False, "Let --push_to_hub publish. Uploads are private otherwise.")
 
     def __post_init__(self) -> None:
-        if self.gaze not in GAZE_MODES:
-            raise GazeError(f"--gaze is '{self.gaze}'. Give one of {', '.join(GAZE_MODES)}.")
+        require_one_of(GAZE_MODES, gaze=self.gaze)
         for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
             if getattr(self, name) < 1:
                 raise GazeError(f"--{name} is {getattr(self, name)}. Give 1 or more.")

@@ -9,8 +9,8 @@ from safetensors import SafetensorError
 from transformers import AutoConfig, AutoModelForImageClassification, PreTrainedConfig, PreTrainedModel
 
 from gaze_core.errors import GazeError
+from gaze_core.scores import classes_of
 from gaze_core.training.scoped import environment, quiet
-from gaze_core.training.scores import classes_of
 
 _OF_EARLIER_TRAINING = ("gaze_overlay", "overlay_mean_gaze")
 

@@ -16,8 +16,8 @@ from gaze_core.errors import GazeError
 from gaze_core.hub.model_facts import shareable
 from gaze_core.runs.folder import Record, Run
 from gaze_core.runs.seen import SeenImages
+from gaze_core.scores import classes_of
 from gaze_core.training.arguments import GazeTrainingArguments
-from gaze_core.training.scores import classes_of
 
 _MAIN = ("learning_rate", "num_train_epochs", "per_device_train_batch_size", "seed")
 _OF_THE_MACHINE = ("use_cpu", "remove_unused_columns", "local_rank", "do_eval", "disable_tqdm", "report_to", "debug")

@@ -30,6 +30,7 @@ from gaze_core.hub.leaks import names_in_cases
 from gaze_core.hub.model_card import write_model_card
 from gaze_core.runs.folder import CONFIG, Record, Run
 from gaze_core.runs.seen import SeenImages
+from gaze_core.scores import classes_of, positive_class, scores
 from gaze_core.training.arguments import GazeTrainingArguments
 from gaze_core.training.checkpoints import require_intact, save_weights
 from gaze_core.training.cpu import fast_linear
@@ -47,7 +48,6 @@ from gaze_core.training.losses import (
 from gaze_core.training.processing import model_pixels, plain_processor, processor_size
 from gaze_core.training.records import describe_data, record_of, seen_by
 from gaze_core.training.scoped import attribute, reusing_memory
-from gaze_core.training.scores import classes_of, positive_class, scores
 from gaze_core.training.uploads import Uploader
 
 log = logging.getLogger(__name__)

@@ -72,7 +72,7 @@ class _Gaze:
     """
 
     def __init__(self, cohort: Cohort) -> None:
-        found = [(n, reading) for n, case in enumerate(cohort.cases) for reading in case.readings if len(reading.xy)]
+        found = [(n, reading) for n, case in enumerate(cohort.cases) for reading in case.viewings]
         self.readings = [reading for _, reading in found]
         self.maps = np.empty((len(found), SIDE, SIDE), dtype=np.float32)
         for row, reading in enumerate(self.readings):

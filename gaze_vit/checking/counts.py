@@ -23,11 +23,6 @@ def totals(cases: Sequence[Case]) -> dict[str, int]:
     }
 
 
-def names_patients(cohort: Cohort) -> bool:
-    """Whether the labels say whose each image is."""
-    return any(case.patient != case.image_id for case in cohort.cases)
-
-
 def by_class(cohort: Cohort) -> list[dict[str, Any]]:
     """A row a class: its `name`, its `totals`, and in `parts` its images in each part of a `split` column."""
     members: list[list[Case]] = [[] for _ in cohort.classes]

@@ -70,7 +70,7 @@ def about_labels(cohort: Cohort, positive_label: str | None) -> Iterator[Finding
         positive_index(cohort.classes, positive_label)
     except GazeError as error:
         yield Finding("note", str(error), "counts")
-    if len(cohort) and not counts.names_patients(cohort):
+    if len(cohort) and not cohort.names_patients:
         text = "Each image counts as a patient of its own. If a patient has several, add a patient column."
         yield Finding("note", text, "counts")
 

@@ -3,16 +3,16 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
+from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
-from tqdm.auto import tqdm
 
-from gaze_core.data.cache import ImageCache, Size, on_all_cores
+from gaze_core.data.cache import ImageCache, Size
 from gaze_core.data.cohort import Case, Cohort, Reading
 from gaze_core.data.images import image_size
-from gaze_core.errors import GazeError
+from gaze_core.work import attempt, on_all_cores
 from gaze_vit.checking.alignment import Alignment
 from gaze_vit.checking.thumbnails import CACHED_SIZE, cached_image
 from gaze_vit.pages import image_uri
@@ -30,9 +30,8 @@ def choose(cohort: Cohort, alignment: Alignment, limit: int) -> list[str]:
     flagged = []
     for case in cohort.cases:
         flagged += [case.image_id for reading in case.readings if reading in alignment.readings]
-        for reading in case.readings:
-            if len(reading.xy):
-                queues[reading.reader].append(case.image_id)
+        for reading in case.viewings:
+            queues[reading.reader].append(case.image_id)
     if not queues:
         limit = min(limit, _WITHOUT_GAZE)
         for case in cohort.cases:
@@ -47,8 +46,11 @@ def prepare(cohort: Cohort, shown: Sequence[str]) -> None:
     """Put the shown images in the cache at the page's size and the usual one, so that each is decoded once."""
     cache, wanted = ImageCache(cohort.regions), set(shown)
     paths = [case.path for case in cohort.cases if case.image_id in wanted]
-    done = on_all_cores(lambda path: cache.facts(path, [CACHED_SIZE, _page_size(image_size(path))]), paths)
-    list(tqdm(done, "Preparing images", len(paths), unit="image", delay=2, leave=False))
+
+    def decode(path: Path) -> None:
+        cache.facts(path, [CACHED_SIZE, _page_size(image_size(path))])
+
+    list(on_all_cores(lambda path: attempt(decode, path), paths, "Preparing images"))
 
 
 def cards(cohort: Cohort, shown: Sequence[str], alignment: Alignment) -> Iterator[dict[str, Any]]:
@@ -56,8 +58,7 @@ def cards(cohort: Cohort, shown: Sequence[str], alignment: Alignment) -> Iterato
     cache, cases = ImageCache(cohort.regions), {case.image_id: case for case in cohort.cases}
 
     def card(case: Case) -> dict[str, Any]:
-        readings = [reading for reading in case.readings if len(reading.xy)]
-        readings.sort(key=lambda r: (r not in alignment.readings, r.reader not in alignment.readers))
+        readings = sorted(case.viewings, key=lambda r: (r not in alignment.readings, r.reader not in alignment.readers))
         height = 1000 * case.size[1] / case.size[0]
         return {
             "case": case,
@@ -67,10 +68,7 @@ def cards(cohort: Cohort, shown: Sequence[str], alignment: Alignment) -> Iterato
             "undrawn": max(0, len(readings) - _MAX_DRAWN_READINGS),
         }
 
-    for result in on_all_cores(card, [cases[image_id] for image_id in shown if image_id in cases]):
-        if isinstance(result, GazeError):
-            raise result
-        yield result
+    return on_all_cores(card, [cases[image_id] for image_id in shown if image_id in cases], "Drawing")
 
 
 def reader_cards(cohort: Cohort, alignment: Alignment) -> Iterator[dict[str, Any]]:
@@ -78,9 +76,8 @@ def reader_cards(cohort: Cohort, alignment: Alignment) -> Iterator[dict[str, Any
     cache = ImageCache(cohort.regions)
     read: dict[str, list[tuple[Case, Reading]]] = defaultdict(list)
     for case in cohort.cases:
-        for reading in case.readings:
-            if len(reading.xy):
-                read[reading.reader].append((case, reading))
+        for reading in case.viewings:
+            read[reading.reader].append((case, reading))
     for name in sorted(read, key=lambda name: (name not in alignment.readers, name))[:_MAX_READER_CARDS]:
         cases = [case for case, _ in read[name][:: -(-len(read[name]) // _MEAN_OF)]]
         mean = np.mean([cache.pixels(case.path, CACHED_SIZE) for case in cases], axis=0).astype(np.uint8)

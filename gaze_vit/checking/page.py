@@ -40,7 +40,7 @@ def write_report(result: CheckResult, name: str, shown: Sequence[str]) -> None:
         verdict=findings.verdict(result.findings),
         totals=counts.totals(cohort.cases),
         classes=counts.by_class(cohort),
-        patients=counts.by_patient(cohort) if counts.names_patients(cohort) else [],
+        patients=counts.by_patient(cohort) if cohort.names_patients else [],
         readers=counts.by_reader(cohort),
         reader_cc={reader: fmean(values) for reader, values in agreement.items()},
         flagged=flagged,

@@ -37,7 +37,7 @@ class CheckResult:
     def __repr__(self) -> str:
         """The counts, the funnel and every finding."""
         cohort, totals = self.cohort, counts.totals(self.cohort.cases)
-        patients = f" of {plural(totals['patients'], 'patient')}" if counts.names_patients(cohort) else ""
+        patients = f" of {plural(totals['patients'], 'patient')}" if cohort.names_patients else ""
         lines = [f"{plural(totals['images'], 'synthetic image' if cohort.synthetic else 'image')}{patients}"]
         for row in counts.by_class(cohort)[:_MAX_CLASSES]:
             parts = "".join(f", {count} {part}" for part, count in row["parts"].items())

@@ -18,6 +18,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> int:
     from gaze_vit.checking import check
 
-    checkup = check(args.data, args.output_dir, args.positive_label, args.max_images)
-    print(checkup)
-    return 0 if checkup.ok else 1
+    result = check(args.data, args.output_dir, args.positive_label, args.max_images)
+    print(result)
+    return 0 if result.ok else 1

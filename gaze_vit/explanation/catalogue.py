@@ -2,8 +2,6 @@
 
 from typing import NamedTuple
 
-from gaze_core.errors import GazeError
-
 
 class About(NamedTuple):
     title: str
@@ -40,10 +38,3 @@ HELD_OUT = ("test", "new")
 PARTS = ("train", "validation", "test", "new")
 FIGURE_FORMATS = ("pdf", "png", "svg")
 FAITHFULNESS_IMAGES = 30
-
-
-def about(name: str) -> About:
-    """That map's entry."""
-    if name not in MAPS:
-        raise GazeError(f"--map is {name!r}. Use one of {', '.join(MAPS)}.")
-    return MAPS[name]

@@ -10,8 +10,8 @@ from torch import Tensor
 from transformers import PreTrainedConfig
 
 from foi_vit import FOIViTConfig, to_report_grid
-from gaze_core.errors import GazeError
-from gaze_vit.explanation.catalogue import about
+from gaze_core.errors import GazeError, require_one_of
+from gaze_vit.explanation.catalogue import MAPS
 from gaze_vit.methods import method_of
 
 
@@ -61,7 +61,8 @@ class Layout:
         """That map's name if it applies, or the default's."""
         if name is None or name in self.maps:
             return name or self.maps[0]
+        require_one_of(MAPS, map=name)
         raise GazeError(
-            f"--map {name} does not apply to this {self.config.model_type} model: it needs {about(name).needs}. "
+            f"--map {name} does not apply to this {self.config.model_type} model: it needs {MAPS[name].needs}. "
             f"Use one of {', '.join(self.maps)}."
         )

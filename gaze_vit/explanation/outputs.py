@@ -2,10 +2,9 @@
 
 from pathlib import Path
 
-from tqdm.auto import tqdm
-
 from gaze_core.data.tables import write_table
 from gaze_core.outputs import OutputFolder
+from gaze_core.work import progress
 from gaze_vit.explanation.catalogue import FIGURE_FORMATS
 from gaze_vit.explanation.figures import save_figure
 from gaze_vit.explanation.page import write_report
@@ -45,6 +44,6 @@ def write_outputs(found: Explanations, folder: Path, figure_format: str | None) 
         for name, figure in found.figures().items():
             save_figure(figure, printed / f"explain-{name}.{figure_format}")
         # Numbered, since a figure goes into papers and an image's name may identify its patient.
-        for number, one in enumerate(tqdm(found, "Writing figures", unit="image", delay=2, leave=False), 1):
+        for number, one in enumerate(progress(found.images, "Writing figures"), 1):
             save_figure(one.figure(), printed / f"explain-{number:04}.{figure_format}")
     write_report(found, folder / REPORT)

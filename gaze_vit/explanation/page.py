@@ -1,25 +1,21 @@
 """report.html: every image beside its map and its readers' gaze, under the tables over all of them."""
 
-import base64
-import io
 import math
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from PIL import Image
-from tqdm.auto import tqdm
 
-from gaze_core.data.cache import on_all_cores
 from gaze_core.data.guidance import has_overlay
-from gaze_core.errors import GazeError
+from gaze_core.work import on_all_cores
 from gaze_vit.explanation import drawing
 from gaze_vit.explanation.catalogue import HELD_OUT, MAPS, PART_TITLES
 from gaze_vit.explanation.faithfulness import RANDOM, SHARES
 from gaze_vit.explanation.gaze_agreement import FLOOR, REFERENCE
 from gaze_vit.explanation.results import WRONG, Explanation, Explanations
 from gaze_vit.pages import figure_uri, image_uri, write_page
+from gaze_vit.pages.pictures import exact_uri
 
 MAX_CARDS = 500
 UNSURE_BELOW = 0.8
@@ -39,12 +35,6 @@ def write_report(found: Explanations, path: Path) -> Path:
     shown = sorted(found, key=lambda one: (one.result != WRONG, one.confidence))[:MAX_CARDS]
     shown.sort(key=lambda one: one.case.image_id)
     max_bytes = min(_MAX_PICTURE_BYTES, _PICTURES_BYTES // len(shown))
-    cards = []
-    drawn = on_all_cores(lambda one: _card(one, max_bytes), shown)
-    for card in tqdm(drawn, "Drawing", len(shown), unit="image", delay=2, leave=False):
-        if isinstance(card, GazeError):
-            raise card
-        cards.append(card)
     shares = found.region_shares
     return write_page(
         path,
@@ -54,7 +44,7 @@ def write_report(found: Explanations, path: Path) -> Path:
         holds_ids=True,
         synthetic=found.synthetic,
         found=found,
-        cards=cards,
+        cards=list(on_all_cores(lambda one: _card(one, max_bytes), shown, "Drawing")),
         chosen=first.map_name,
         maps={name: MAPS[name] for name in layout.maps},
         titles=_TITLES,
@@ -70,7 +60,7 @@ def write_report(found: Explanations, path: Path) -> Path:
         hidden=list(dict.fromkeys(region.name for one in shown for region in one.hidden)),
         regions_held_out=found.region_images[0].part in HELD_OUT,
         figures={name: figure_uri(figure) for name, figure in found.figures().items()},
-        colours=_exact_uri(drawing.heat_picture(np.linspace(0, 1, 32)[None])),
+        colours=exact_uri(drawing.heat_picture(np.linspace(0, 1, 32)[None])),
         opacity=drawing.OPACITY,
         unsure_below=UNSURE_BELOW,
         disagreeing_below=DISAGREEING_BELOW,
@@ -83,23 +73,16 @@ def _card(one: Explanation, max_bytes: int) -> dict[str, Any]:
         "one": one,
         "size": picture.size,
         "picture": image_uri(picture, max_bytes=max_bytes),
-        "maps": {name: _exact_uri(drawing.heat_picture(values, layout.visible)) for name, values in one.maps.items()},
+        "maps": {name: exact_uri(drawing.heat_picture(values, layout.visible)) for name, values in one.maps.items()},
         "agreement": {name: None if math.isnan(value) else round(value, 4) for name, value in one.gaze_cc.items()},
-        "readers": len({reading.reader for reading in one.case.readings if len(reading.xy)}),
+        "readers": len({reading.reader for reading in one.case.viewings}),
     }
     if len(one.case.xy):
-        card["gaze"] = _exact_uri(drawing.heat_picture(drawing.gaze_density(one.case.xy, picture.size)))
+        card["gaze"] = exact_uri(drawing.heat_picture(drawing.gaze_density(one.case.xy, picture.size)))
     if layout.scanpath is not None:
         card["strip"] = image_uri(drawing.patch_strip(picture, layout.scanpath, layout.grid), max_bytes=max_bytes // 4)
-        card["strip_maps"] = {name: _exact_uri(drawing.strip_bars(values)) for name, values in one.patch_maps.items()}
+        card["strip_maps"] = {name: exact_uri(drawing.strip_bars(values)) for name, values in one.patch_maps.items()}
     return card
-
-
-def _exact_uri(cells: Image.Image) -> str:
-    """Lossless, since a pixel here is a whole patch."""
-    file = io.BytesIO()
-    cells.save(file, "PNG")
-    return f"data:image/png;base64,{base64.b64encode(file.getbuffer()).decode()}"
 
 
 def _rows(table: pd.DataFrame | None) -> list[dict[str, Any]]:

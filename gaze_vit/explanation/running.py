@@ -1,20 +1,21 @@
 """`gaze-vit explain`, as a function."""
 
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from numbers import Integral
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import torch
-from tqdm.auto import tqdm
 
 from gaze_core.data.heatmaps import mean_heatmap
 from gaze_core.data.names import text_key
-from gaze_core.errors import GazeError
+from gaze_core.errors import GazeError, require_one_of
 from gaze_core.outputs import OutputFolder
 from gaze_core.training.cpu import fast_linear
 from gaze_core.training.scoped import reusing_memory
+from gaze_core.work import progress
 from gaze_vit.explanation import catalogue
 from gaze_vit.explanation.faithfulness import deletion_and_insertion, summarize
 from gaze_vit.explanation.figures import has_alignment
@@ -81,11 +82,9 @@ def explain(
 def _check(
     folder: Path | None, map: str | None, part: str | None, limit: int | None, tested: int | None, figures: str | None
 ) -> None:
-    if map is not None:
-        catalogue.about(map)
-    for flag, word, allowed in (("part", part, catalogue.PARTS), ("figures", figures, catalogue.FIGURE_FORMATS)):
-        if word is not None and word not in allowed:
-            raise GazeError(f"--{flag} is {word!r}. Use one of {', '.join(allowed)}.")
+    require_one_of((None, *catalogue.MAPS), map=map)
+    require_one_of((None, *catalogue.PARTS), part=part)
+    require_one_of((None, *catalogue.FIGURE_FORMATS), figures=figures)
     for flag, count in (("limit", limit), ("faithfulness", tested)):
         if count is not None and not (isinstance(count, Integral) and count > 0):
             raise GazeError(f"--{flag} is {count!r}. Give a number of images, 1 or more.")
@@ -107,32 +106,30 @@ def _of_part(sources: list[Source], part: str | None) -> list[Source]:
 
 def _explain_each(saved: SavedModel, layout: Layout, sources: Sequence[Source], name: str) -> Iterator[Explanation]:
     step = min(_MAX_BATCH, max(1, _PATCHES_A_BATCH // layout.patches))
-    with tqdm(desc="Explaining", total=len(sources), unit="image", delay=2, leave=False) as progress:
-        for start in range(0, len(sources), step):
-            batch = sources[start : start + step]
-            with fast_linear(saved.model):
-                pixel_values = saved.inputs(np.stack([source.pixels() for source in batch]))
-                probabilities, maps = patch_maps(saved.model, layout, pixel_values)
-            for row, source in enumerate(batch):
-                yield Explanation(
-                    case=source.case,
-                    label=None if source.case.label < 0 else saved.classes[source.case.label],
-                    part=source.part,
-                    probabilities=dict(zip(saved.classes, probabilities[row].tolist(), strict=True)),
-                    map_name=name,
-                    patch_maps={key: values[row].numpy() for key, values in maps.items()},
-                    layout=layout,
-                    regions=source.cohort.regions,
-                    hidden=source.hidden,
-                )
-            progress.update(len(batch))
+    waiting = iter(progress(sources, "Explaining"))
+    while batch := list(islice(waiting, step)):
+        with fast_linear(saved.model):
+            pixel_values = saved.inputs(np.stack([source.pixels() for source in batch]))
+            probabilities, maps = patch_maps(saved.model, layout, pixel_values)
+        for row, source in enumerate(batch):
+            yield Explanation(
+                case=source.case,
+                label=None if source.case.label < 0 else saved.classes[source.case.label],
+                part=source.part,
+                probabilities=dict(zip(saved.classes, probabilities[row].tolist(), strict=True)),
+                map_name=name,
+                patch_maps={key: values[row].numpy() for key, values in maps.items()},
+                layout=layout,
+                regions=source.cohort.regions,
+                hidden=source.hidden,
+            )
 
 
 def _test_maps(saved: SavedModel, explained: dict[Source, Explanation], count: int) -> pd.DataFrame:
     """Held-out images are preferred, since a model may know a training image by any part of it."""
     held_out = [source for source in explained if source.part in catalogue.HELD_OUT]
     rows, rng = [], np.random.default_rng(0)
-    for source in tqdm(sample(held_out or list(explained), count), "Testing maps", unit="image", delay=2, leave=False):
+    for source in progress(sample(held_out or list(explained), count), "Testing maps"):
         one = explained[source]
         predicted = saved.classes.index(one.predicted)
         scores = deletion_and_insertion(

@@ -12,10 +12,10 @@ from transformers import PreTrainedConfig, PreTrainedModel, ViTImageProcessorPil
 from gaze_core.data.cache import Size
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.splits import Split
+from gaze_core.scores import GAZE_AGREEMENT
 from gaze_core.training.arguments import flag
 from gaze_core.training.pretrained import pretrained_classifier, pretrained_config
 from gaze_core.training.processing import as_size, plain_processor, processor_size
-from gaze_core.training.scores import GAZE_AGREEMENT
 from gaze_vit.methods import ATTENTION_MAPS, Method
 from oga_vit.backbones import SUPPORTED, backbone_of, patch_grid, reads_class_token, require_supported
 from oga_vit.modeling_oga_vit import OGAViT

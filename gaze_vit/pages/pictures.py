@@ -30,6 +30,13 @@ def image_uri(image: Image.Image, max_side_px: int = 1200, max_bytes: int = 80_0
         scale *= 0.95 * (max_bytes / len(uri)) ** 0.5
 
 
+def exact_uri(cells: Image.Image) -> str:
+    """The image without loss, for one whose pixels are whole patches."""
+    file = io.BytesIO()
+    cells.save(file, "PNG")
+    return _uri("image/png", file)
+
+
 @contextmanager
 def figure_style() -> Iterator[None]:
     """Build and save figures inside this block: they get the pages' look, and `$` in a label stays text."""

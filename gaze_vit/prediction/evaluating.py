@@ -5,7 +5,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from tqdm.auto import tqdm
 
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.folder import read_folder
@@ -15,6 +14,7 @@ from gaze_core.errors import GazeError
 from gaze_core.locating import locate
 from gaze_core.runs.seen import SEEN
 from gaze_core.training.examples import Examples
+from gaze_core.work import progress
 from gaze_vit.prediction.predicting import require_overlay_gaze
 from gaze_vit.prediction.saved import SavedModel
 from gaze_vit.prediction.scoring import held_out_results
@@ -45,9 +45,7 @@ def evaluate(model: str | Path, data: str | Path, include_seen: bool = False) ->
     elif not record:
         notes.append("This model has no split.csv, so images that it was trained on cannot be recognised.")
     examples = Examples(cohort, saved.size, saved.config)
-    probabilities = saved.probabilities_of(
-        map(examples.pixels, tqdm(range(len(cohort)), unit="image", delay=2, leave=False))
-    )
+    probabilities = saved.probabilities_of(map(examples.pixels, progress(range(len(cohort)), "Predicting")))
     return {
         **held_out_results(cohort, probabilities, saved.positive),
         **part_counts("test", cohort),

@@ -7,12 +7,11 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
-from tqdm.auto import tqdm
 
-from gaze_core.data.cache import on_all_cores
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.guidance import has_overlay, overlay_points
 from gaze_core.errors import GazeError
+from gaze_core.work import attempt, on_all_cores
 from gaze_vit.prediction.inputs import Paths, find_images, flatten_paths
 from gaze_vit.prediction.saved import SavedModel
 from gaze_vit.prediction.scoring import prediction_table
@@ -40,10 +39,8 @@ def predict(model: str | Path, *images: Paths) -> pd.DataFrame:
     names, unreadable = [], {}
 
     def readable() -> Iterator[np.ndarray]:
-        decoded = on_all_cores(lambda one: saved.pixels(*one), work)
-        for (case, _, _), pixels in zip(
-            work, tqdm(decoded, total=len(work), unit="image", delay=2, leave=False), strict=True
-        ):
+        decoded = on_all_cores(lambda one: attempt(saved.pixels, *one), work, "Predicting")
+        for (case, _, _), pixels in zip(work, decoded, strict=True):
             name = case.image_id if len(paths) == 1 else str(case.path)  # Two data folders can share their ids.
             if isinstance(pixels, GazeError):
                 log.error("%s", pixels)

@@ -16,11 +16,11 @@ from gaze_core.data.overlay import draw_gaze
 from gaze_core.data.regions import Region, hidden_by, open_blanked
 from gaze_core.errors import GazeError
 from gaze_core.runs.folder import Run
+from gaze_core.scores import classes_of, positive_class
 from gaze_core.training.cpu import fast_linear
 from gaze_core.training.pretrained import load_classifier
 from gaze_core.training.processing import model_pixels, plain_processor, processor_size, saved_processor
 from gaze_core.training.scoped import reusing_memory
-from gaze_core.training.scores import classes_of, positive_class
 from gaze_vit.methods import method_of
 
 _BATCH = 8

@@ -7,18 +7,15 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.data.cohort import Cohort
-from gaze_core.training.scores import GAZE_AGREEMENT, SCORES, bootstrap, interval, scores
+from gaze_core.scores import GAZE_AGREEMENT, SCORES, estimates, scores
 
 _EYES = ("OD", "OS")
 
 
 def held_out_results(cohort: Cohort, probabilities: np.ndarray, positive: int | None) -> dict[str, Any]:
     """Each score as `test_<score>`, with `_low` and `_high`, and for each eye as `test_<score>_od` and `_os`."""
-    results: dict[str, Any] = {}
-    draws = bootstrap(cohort.labels, probabilities, positive, cohort.groups)
-    for name, value in scores(cohort.labels, probabilities, positive).items():
-        low, high = interval(draws[name])
-        results |= {f"test_{name}": value, f"test_{name}_low": low, f"test_{name}_high": high}
+    found = estimates([(np.arange(len(cohort)), probabilities)], cohort, positive)
+    results = {f"test_{name}": value for name, value in found.items()}
     results["test_majority_accuracy"] = float(np.bincount(cohort.labels).max() / len(cohort))
     for eye in _EYES:
         if (chosen := np.array([case.columns.get("eye") == eye for case in cohort.cases])).any():
@@ -46,7 +43,7 @@ def summary(results: Mapping[str, Any]) -> str:
     lines.append(f"Tested on {results['test_images']} images of {results['test_patients']} patients.\n")
     heads = "".join(f"{eye.upper()} (n={results[f'test_images_{eye}']})".rjust(13) for eye in eyes)
     lines.append(f"{'':30} score  95% interval  {heads}".rstrip())
-    for name in (*SCORES, *GAZE_AGREEMENT, "majority_accuracy"):
+    for name in dict.fromkeys(("accuracy", *SCORES, *GAZE_AGREEMENT, "majority_accuracy")):
         if (key := f"test_{name}") in results:
             span = f"{_number(results[f'{key}_low'])} to {_number(results[f'{key}_high'])}" if name in SCORES else ""
             by_eye = "".join(f"{_number(results[f'{key}_{eye}']):>13}" for eye in eyes if name in SCORES)

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 from transformers import HfArgumentParser
 
-from gaze_core.errors import GazeError
+from gaze_core.errors import GazeError, require_one_of
 
 _KINDS = {int: "a whole number", float: "a number"}
 
@@ -55,8 +55,7 @@ class Flags(HfArgumentParser):
 
     def _converted(self, name: str, text: str) -> Any:
         kind, choices = self.options[name]["type"], self.options[name].get("choices")
-        if choices and text not in map(str, choices):
-            raise GazeError(f"--{name} is '{text}'. Give one of {', '.join(map(str, choices))}.")
+        require_one_of([*map(str, choices or [text])], **{name: text})
         try:
             return kind(text)
         except (ValueError, TypeError, argparse.ArgumentTypeError):

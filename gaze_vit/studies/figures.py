@@ -8,10 +8,11 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
+from gaze_core.scores import SCORES
 from gaze_vit.pages import PALETTE
 from gaze_vit.studies.curves import FALSE_POSITIVE_RATES, calibration, mean_roc, operating_points
 from gaze_vit.studies.protocol import Condition
-from gaze_vit.studies.results import SCORE_NAMES, Results
+from gaze_vit.studies.results import Results
 from gaze_vit.studies.statistics import POWER, cohens_d, power, sample_size
 from gaze_vit.studies.verdict import Comparison
 
@@ -61,7 +62,7 @@ def violin(results: Results) -> Figure:
             if len(values):
                 axes.scatter(values, row + np.linspace(-0.15, 0.15, len(values)), s=9, color=colour)
                 axes.vlines(np.median(values), row - 0.3, row + 0.3, color="black", linewidth=1.2)
-        axes.set_xlabel(f"{SCORE_NAMES[score]} in each test fold")
+        axes.set_xlabel(f"{SCORES[score]} in each test fold")
         axes.grid(axis="x", alpha=0.3)
     panels[0].set_yticks(range(len(conditions)), [condition.name for condition in conditions])
     panels[0].set_ylim(len(conditions) - 0.4, -0.6)

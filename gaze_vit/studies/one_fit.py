@@ -14,7 +14,7 @@ from transformers import TrainerCallback
 
 from gaze_core.data.cohort import Cohort
 from gaze_core.files import replacing
-from gaze_core.training.scores import GAZE_AGREEMENT
+from gaze_core.scores import GAZE_AGREEMENT
 from gaze_vit.studies.protocol import Job, Outcome, Scored
 from gaze_vit.training.fitting import fit
 

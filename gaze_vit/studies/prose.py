@@ -5,8 +5,9 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from gaze_core.data.cohort import Cohort
+from gaze_core.scores import DRAWS, SCORES
 from gaze_vit.studies.protocol import Condition
-from gaze_vit.studies.results import DRAWS, SCORE_NAMES, Results
+from gaze_vit.studies.results import Results
 from gaze_vit.studies.statistics import LEVEL
 from gaze_vit.studies.verdict import KINDS, Comparison
 
@@ -22,7 +23,7 @@ def cautions(cohort: Cohort, protocol: str) -> list[str]:
     found = [OPTIMISTIC] if protocol == "paper" else []
     if any(case.columns.get("split") for case in cohort.cases):
         found.append("The labels' split column was not used: a study makes its own folds from all the images.")
-    if not _names_patients(cohort):
+    if not cohort.names_patients:
         found.append("The labels name no patients, so each image counts as its own. If not, add a patient column.")
     return found
 
@@ -38,10 +39,6 @@ def gaps(conditions: Sequence[Condition]) -> list[str]:
         for name, kinds in absent.items()
         if kinds
     ]
-
-
-def _names_patients(cohort: Cohort) -> bool:
-    return any(case.patient != case.image_id for case in cohort.cases)
 
 
 def scoring(results: Results) -> str:
@@ -65,7 +62,7 @@ def caption(results: Results) -> str:
 def methods_paragraph(results: Results, comparisons: list[Comparison], versions: Mapping[str, str]) -> str:
     """What was done, to paste into a paper."""
     cohort, counts = results.cohort, Counter(results.cohort.labels.tolist())
-    unit = "patient" if _names_patients(cohort) else "image"
+    unit = "patient" if cohort.names_patients else "image"
     patients = f" of {len(set(cohort.groups))} patients" if unit == "patient" else ""
     classes = ", ".join(f"{counts[k]} {name}" for k, name in enumerate(cohort.classes))
     times = {1: "once", 2: "twice"}.get(results.repeats, f"{results.repeats} times")
@@ -92,7 +89,7 @@ def methods_paragraph(results: Results, comparisons: list[Comparison], versions:
             ]
         )
         sentences.append(
-            f"The endpoint was {SCORE_NAMES[results.endpoint]}. We compared {pairs} by a two-sided paired t-test over "
+            f"The endpoint was {SCORES[results.endpoint]}. We compared {pairs} by a two-sided paired t-test over "
             "folds, corrected for overlapping training sets (Nadeau and Bengio, 2003), with Holm's adjustment over "
             f"these comparisons, at the level {LEVEL}."
         )

@@ -9,7 +9,7 @@ import numpy as np
 
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.splits import Split, hold_out, stratified_folds
-from gaze_core.training.scores import scores
+from gaze_core.scores import scores
 
 PROTOCOLS = ("nested", "paper")
 

@@ -8,6 +8,7 @@ import pandas as pd
 
 from gaze_core.data.tables import write_table
 from gaze_core.files import replacing, write_file
+from gaze_core.scores import SCORES
 from gaze_vit.pages import figure_style, figure_uri, write_page
 from gaze_vit.studies import prose
 from gaze_vit.studies.curves import operating_points
@@ -16,7 +17,7 @@ from gaze_vit.studies.folder import RECORD
 from gaze_vit.studies.latex import latex_table
 from gaze_vit.studies.protocol import choice_text
 from gaze_vit.studies.record import study_record
-from gaze_vit.studies.results import SCORE_NAMES, Results
+from gaze_vit.studies.results import Results
 from gaze_vit.studies.subgroups import MIN_PATIENTS, subgroup_table
 from gaze_vit.studies.verdict import Answer, answers, compare, comparison_table, papers_tests
 
@@ -74,7 +75,7 @@ def write_report(results: Results, cautions: list[str], digest: str, folder: Pat
         optimistic=prose.OPTIMISTIC,
         caption=prose.caption(results),
         methods=prose.methods_paragraph(results, comparisons, record["versions"]),
-        scores=SCORE_NAMES,
+        scores=SCORES,
         rows=list(zip(results.conditions, results.summary.to_dict("records"), strict=True)),
         figures={name: figure_uri(figure) for name, figure in figures.items()},
         many_classes=results.positive is None,

@@ -1,7 +1,5 @@
 """A finished study, and its tables: a row a recipe, a row a fit, and a row a prediction."""
 
-import itertools
-import warnings
 from collections import Counter
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -11,21 +9,8 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.data.cohort import Cohort
-from gaze_core.training.scores import GAZE_AGREEMENT, interval, patient_weights, weighted_scores
+from gaze_core.scores import GAZE_AGREEMENT, SCORES, estimates
 from gaze_vit.studies.protocol import Condition, Fits, Fold, Job, Scored, choice_text
-
-DRAWS = 2000
-SCORE_NAMES = {
-    "f1": "F1",
-    "precision": "precision",
-    "recall": "recall",
-    "specificity": "specificity",
-    "auroc": "AUROC",
-    "average_precision": "average precision",
-    "sensitivity_at_95_specificity": "sensitivity at 95% specificity",
-    "brier": "Brier score",
-    "accuracy": "accuracy",
-}
 
 
 @dataclass(frozen=True)
@@ -80,22 +65,7 @@ class Results:
         return values[~np.isnan(values)]
 
     def estimates(self, parts: Collection[Scored]) -> dict[str, float]:
-        """Each score's mean over `parts`, with its interval as `_low` and `_high`.
-
-        One resample of the patients weighs every part, so that repeats do not pass for more patients.
-        """
-        if not parts:
-            return {f"{name}{end}": np.nan for name in SCORE_NAMES for end in ("", "_low", "_high")}
-        labels, found, chunks = self.cohort.labels, {}, []
-        as_observed = [np.ones((1, len(labels)))]
-        with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
-            for weights in itertools.chain(as_observed, patient_weights(self.cohort.groups, DRAWS, self.seed)):
-                each = [weighted_scores(labels[p.at], p.probabilities, self.positive, weights[:, p.at]) for p in parts]
-                chunks.append([np.nanmean([part[name] for part in each], axis=0) for name in SCORE_NAMES])
-        for name, means in zip(SCORE_NAMES, np.hstack(chunks), strict=True):
-            found[name] = float(means[0])
-            found[f"{name}_low"], found[f"{name}_high"] = interval(means[1:])
-        return found
+        return estimates([(part.at, part.probabilities) for part in parts], self.cohort, self.positive, self.seed)
 
     @cached_property
     def summary(self) -> pd.DataFrame:
@@ -134,7 +104,7 @@ class Results:
                 "fold": job.fold.number,
                 "candidate": choice_text(job.candidate.choice),
                 "chosen": job in self._job_scores,
-                **{name: self._job_scores.get(job, {}).get(name) for name in SCORE_NAMES},
+                **{name: self._job_scores.get(job, {}).get(name) for name in SCORES},
                 "validation_loss": None if outcome.error else outcome.validation.loss(self.cohort.labels),
                 "test_images": len(outcome.test.at),
                 **{

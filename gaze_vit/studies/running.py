@@ -9,9 +9,10 @@ from gaze_core.data.cohort import Cohort
 from gaze_core.data.folder import read_folder
 from gaze_core.data.guidance import GAZE_MODES
 from gaze_core.data.labels import positive_index
-from gaze_core.errors import GazeError
+from gaze_core.errors import GazeError, require_one_of
 from gaze_core.files import cache_folder, digest_of, locked
 from gaze_core.locating import locate
+from gaze_core.scores import SCORES
 from gaze_vit.recipes.recipe import Recipe
 from gaze_vit.studies import prose
 from gaze_vit.studies.conditions import build_conditions, share_validation, with_variants
@@ -24,7 +25,7 @@ from gaze_vit.studies.processes import alone
 from gaze_vit.studies.protocol import PROTOCOLS, free_jobs, make_folds, run_protocol
 from gaze_vit.studies.recipes import load_recipes, with_flags
 from gaze_vit.studies.report import Study, write_report
-from gaze_vit.studies.results import SCORE_NAMES, Results
+from gaze_vit.studies.results import Results
 from gaze_vit.studies.store import Store
 
 MAX_FOLDS_IN_ALL = 1000
@@ -101,10 +102,10 @@ def study(
 
 
 def _check_options(modes: Sequence[str], folds: int, repeats: int, protocol: str, endpoint: str, seed: int) -> None:
-    named = [("protocol", protocol, PROTOCOLS), ("endpoint", endpoint, tuple(SCORE_NAMES))]
-    for flag, value, allowed in [*named, *(("gaze", mode, GAZE_MODES) for mode in modes)]:
-        if value not in allowed:
-            raise GazeError(f"--{flag} is '{value}'. Give one of {', '.join(allowed)}.")
+    require_one_of(PROTOCOLS, protocol=protocol)
+    require_one_of(SCORES, endpoint=endpoint)
+    for mode in modes:
+        require_one_of(GAZE_MODES, gaze=mode)
     for flag, number, least in (("folds", folds, 2), ("repeats", repeats, 1), ("seed", seed, 0)):
         if number < least:
             raise GazeError(f"--{flag} is {number}. Give {least} or more.")

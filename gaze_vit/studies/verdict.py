@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 
-from gaze_core.training.scores import LOWER_IS_BETTER
+from gaze_core.scores import LOWER_IS_BETTER, SCORES
 from gaze_vit.studies.protocol import Condition, Control
-from gaze_vit.studies.results import SCORE_NAMES, Results
+from gaze_vit.studies.results import Results
 from gaze_vit.studies.statistics import LEVEL, PairedTest, cohens_d, corrected_t_test, holm, mann_whitney, sample_size
 
 KINDS = {"twin": "gaze-free twin", "rival": "gaze-free rival", "mean": "mean-heatmap control"}
@@ -153,7 +153,7 @@ def _figures(results: Results, c: Comparison) -> str:
     partial = f"; only {c.folds} of {len(results.folds)} folds" if c.folds < len(results.folds) else ""
     return (
         f"Against its {KINDS[c.control.kind]} ({c.control.condition}), the difference in "
-        f"{SCORE_NAMES[results.endpoint]} is {test.difference:+z.3f} ({spread}; adjusted {p_text(c.p_holm)}{partial})."
+        f"{SCORES[results.endpoint]} is {test.difference:+z.3f} ({spread}; adjusted {p_text(c.p_holm)}{partial})."
     )
 
 

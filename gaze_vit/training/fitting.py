@@ -25,9 +25,9 @@ from gaze_core.data.splits import Split
 from gaze_core.errors import GazeError
 from gaze_core.runs.folder import SPLIT, Run
 from gaze_core.runs.seen import SEEN, SeenImages
+from gaze_core.scores import SCORES
 from gaze_core.training.checkpoints import KeepBest
 from gaze_core.training.records import seen_by
-from gaze_core.training.scores import SCORES
 from gaze_core.training.trainer import GazeTrainer
 from gaze_vit.methods import Method
 from gaze_vit.recipes.recipe import Recipe

@@ -13,8 +13,8 @@ from gaze_core.data.splits import PARTS, part_counts, split_cohort
 from gaze_core.files import cache_folder, locked
 from gaze_core.locating import locate
 from gaze_core.runs.folder import Run
+from gaze_core.scores import positive_class
 from gaze_core.training.scoped import environment
-from gaze_core.training.scores import positive_class
 from gaze_vit.prediction.scoring import held_out_results, prediction_table
 from gaze_vit.recipes.recipe import Recipe
 from gaze_vit.training.fitting import Fit, fit

@@ -1,12 +1,15 @@
 """The scores against scikit-learn's."""
 
+from pathlib import Path
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 
-from gaze_core.training.scores import bootstrap, patient_weights, scores
+from gaze_core.data.cohort import Case, Cohort
+from gaze_core.scores import estimates, patient_weights, scores
 
 
 def sample(seed, classes):
@@ -42,9 +45,12 @@ def test_many_classes_are_macro_averaged():
     assert found["auroc"] == pytest.approx(metrics.roc_auc_score(labels, probabilities, multi_class="ovr"))
 
 
-def test_the_bootstrap_draws_whole_patients():
+def test_the_bootstrap_draws_whole_patients(monkeypatch):
     (labels, probabilities), patients = sample(1, 2), np.arange(40) // 2
-    weights = next(patient_weights(patients, 5, seed=0)).astype(int)
+    weights = next(patient_weights(patients, 50, seed=0)).astype(int)
     assert (weights[:, ::2] == weights[:, 1::2]).all() and (weights.sum(1) == 40).all()
     expected = [metrics.roc_auc_score(labels.repeat(row), probabilities[:, 1].repeat(row)) for row in weights]
-    assert bootstrap(labels, probabilities, 1, patients, draws=5)["auroc"] == pytest.approx(expected)
+    monkeypatch.setattr("gaze_core.scores.DRAWS", 50)
+    cases = tuple(Case(str(n), Path(), label, str(n // 2)) for n, label in enumerate(labels))
+    found = estimates([(np.arange(40), probabilities)], Cohort(cases, ("a", "b")), 1)
+    assert [found["auroc_low"], found["auroc_high"]] == pytest.approx(np.percentile(expected, [2.5, 97.5]))

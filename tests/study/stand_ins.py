@@ -34,7 +34,7 @@ def nearest_mean(features, labels):
 
 
 def method_and_controls(choices=1):
-    """Arms whose features have the keys ("own", k), ("none", 0) and ("mean", k)."""
+    """Conditions whose features have the keys ("own", k), ("none", 0) and ("mean", k)."""
 
     def candidates(name, count):
         return [Candidate((name, k), {"alpha": k}) for k in range(count)]

@@ -1,31 +1,34 @@
 """Classification scores, and their intervals from a bootstrap over patients."""
 
 import warnings
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import chain
 from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from gaze_core.data.cohort import Cohort
 from gaze_core.data.labels import positive_index
 
 if TYPE_CHECKING:
     from transformers import PreTrainedConfig
 
-SCORES = (
-    "accuracy",
-    "f1",
-    "precision",
-    "recall",
-    "specificity",
-    "auroc",
-    "average_precision",
-    "sensitivity_at_95_specificity",
-    "brier",
-)
+SCORES = {
+    "f1": "F1",
+    "precision": "precision",
+    "recall": "recall",
+    "specificity": "specificity",
+    "auroc": "AUROC",
+    "average_precision": "average precision",
+    "sensitivity_at_95_specificity": "sensitivity at 95% specificity",
+    "brier": "Brier score",
+    "accuracy": "accuracy",
+}
 GAZE_AGREEMENT = ("gaze_cc", "class_token_gaze_cc")
 """How gaze correlates with the marginal map and with the class token's row, where a method measures that."""
 LOWER_IS_BETTER = ("brier",)
+DRAWS = 2000
 _CELLS_AT_ONCE = 2_000_000
 
 
@@ -50,17 +53,25 @@ def scores(labels: ArrayLike, probabilities: np.ndarray, positive: int | None) -
     return {name: float(values[0]) for name, values in found.items()}
 
 
-def bootstrap(
-    labels: np.ndarray,
-    probabilities: np.ndarray,
-    positive: int | None,
-    groups: np.ndarray,
-    draws: int = 2000,
-    seed: int = 0,
-) -> dict[str, np.ndarray]:
-    """Each score on `draws` resamples of the patients, whom `groups` numbers. Equal seeds draw equal patients."""
-    chunks = [weighted_scores(labels, probabilities, positive, one) for one in patient_weights(groups, draws, seed)]
-    return {name: np.concatenate([chunk[name] for chunk in chunks]) for name in SCORES}
+def estimates(
+    parts: Sequence[tuple[np.ndarray, np.ndarray]], cohort: Cohort, positive: int | None, seed: int = 0
+) -> dict[str, float]:
+    """Each score's mean over `parts`, with its 95% interval from a bootstrap over patients as `_low` and `_high`.
+
+    A part is some positions in the cohort, and their probabilities. One resample weighs every part, so that repeated
+    tests of an image do not pass for more patients.
+    """
+    if not parts:
+        return {f"{name}{end}": np.nan for name in SCORES for end in ("", "_low", "_high")}
+    found, chunks = dict[str, float](), []
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        for weights in chain([np.ones((1, len(cohort)))], patient_weights(cohort.groups, DRAWS, seed)):
+            each = [weighted_scores(cohort.labels[at], one, positive, weights[:, at]) for at, one in parts]
+            chunks.append([np.nanmean([part[name] for part in each], axis=0) for name in SCORES])
+        for name, means in zip(SCORES, np.hstack(chunks), strict=True):
+            low, high = np.nanpercentile(means[1:], [2.5, 97.5]).tolist()
+            found |= {name: float(means[0]), f"{name}_low": low, f"{name}_high": high}
+    return found
 
 
 def patient_weights(groups: np.ndarray, draws: int, seed: int) -> Iterator[np.ndarray]:
@@ -72,13 +83,6 @@ def patient_weights(groups: np.ndarray, draws: int, seed: int) -> Iterator[np.nd
     for start in range(0, draws, step):
         times_drawn = random.multinomial(count, np.full(count, 1 / count), size=min(step, draws - start))
         yield times_drawn[:, patients].astype(float)
-
-
-def interval(draws: np.ndarray) -> tuple[float, float]:
-    """The central 95% of a score's bootstrap draws."""
-    defined = draws[~np.isnan(draws)]
-    low, high = np.percentile(defined, [2.5, 97.5]) if len(defined) else (np.nan, np.nan)
-    return float(low), float(high)
 
 
 def weighted_scores(
