@@ -82,7 +82,7 @@ class OutputFolder:
                 with locked(self.path / ".gaze-vit.lock"):
                     others = [lock for lock in self.path.glob(".gaze-vit.*.lock") if not lock.name.startswith(mine)]
                     if any(map(_is_held, others)):
-                        raise GazeError(f"{self._name} is in use by another run or study. Wait, or name another.")
+                        raise GazeError(f"{self._name} is in use by another command. Wait, or name another.")
                     locks.enter_context(locked(self.path / f"{mine}{uuid.uuid4().hex}.lock"))
                 yield
         finally:

@@ -17,7 +17,15 @@ from gaze_core.work import progress
 from oga_vit.modeling_oga_vit import OGAViT
 
 _BATCH = 8
-_UNRELATED_SETTINGS = ("id2label", "label2id", "positive_label", "_name_or_path", "problem_type", "architectures")
+_UNRELATED_SETTINGS = (
+    "id2label",
+    "label2id",
+    "positive_label",
+    "trained_by",
+    "_name_or_path",
+    "problem_type",
+    "architectures",
+)
 
 
 class FrozenOutputs:

@@ -1,5 +1,6 @@
 """A case as a row: the one schema of `load_data` and of a data set on the Hub."""
 
+import re
 from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
@@ -51,7 +52,8 @@ def from_row(row: Mapping[str, Any]) -> Case:
     if not isinstance(label, int):
         raise GazeError(f"The label of {name} is {label}. Give each image one class, as its number.")
     readings = tuple(map(_reading, row.get("readings", ())))
-    heatmap = _heatmap(name, row["heatmap"]) if _added(row, "heatmap", "") != "" else None
+    is_given = _added(row, "heatmap", "") != "" or re.search(r"\.[a-z]{3,4}$", row.get("heatmap", ""), re.IGNORECASE)
+    heatmap = _heatmap(name, row["heatmap"]) if is_given else None
     return Case(name, Path(row["image"]["path"]), label, row.get("patient", name), readings, heatmap=heatmap)
 
 
@@ -68,6 +70,8 @@ def _reading(row: Mapping[str, Any]) -> Reading:
 
 def _heatmap(name: str, cells: Any) -> np.ndarray:
     """An empty cell, which `datasets` may have filled with NaN, is no gaze."""
+    if isinstance(cells, str | Mapping):
+        raise GazeError(f"The heatmap of {name} is a file. Give the column (rows, columns) of numbers, or remove it.")
     weights = np.array(cells, float)
     if np.isnan(weights).all():
         return np.zeros((0, 0))

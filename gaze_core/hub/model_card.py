@@ -11,7 +11,9 @@ from gaze_core.hub.cards import CARD, UNNAMED_REPO, is_edited, render_card
 from gaze_core.hub.model_facts import ModelFacts
 from gaze_core.scores import SCORES
 
-METRICS = {key: name[0].upper() + name[1:] for key, name in SCORES.items()} | {
+METRICS = {
+    "accuracy": "Accuracy",
+    **{key: name[0].upper() + name[1:] for key, name in SCORES.items()},
     "recall": "Recall (sensitivity)",
     "brier": "Brier score (lower is better)",
     "gaze_cc": "Correlation of gaze with the marginal attention map",

@@ -22,7 +22,9 @@ WEIGHTS_INDEX = "model.safetensors.index.json"
 PROCESSOR = "preprocessor_config.json"
 _SHARD = r"model-\d+-of-\d+\.safetensors"
 _SUPERSEDED = "|".join([_SHARD, *map(re.escape, (WEIGHTS, WEIGHTS_INDEX, PROCESSOR, RECIPE))])
-_STOCK_TEXT = frozenset({"architectures", "auto_map", "dtype", "hidden_act", "model_type", "problem_type"})
+_STOCK_TEXT = frozenset(
+    {"architectures", "auto_map", "dtype", "hidden_act", "model_type", "problem_type", "trained_by"}
+)
 _STOCK_WORDS = "name left top right bottom height width shortest_edge longest_edge"
 
 

@@ -27,6 +27,7 @@ CONFIG, RECIPE, SPLIT, RECORD, STATE = (
     "trainer_state.json",
 )
 RESULTS, TEST_RESULTS, PREDICTIONS = "all_results.json", "test_results.json", "test_predictions.csv"
+OWN_SPLIT = {SPLIT: "image.patient.label.split.digest"}
 _DATA_NOTE = "# Data digest: {}\n"
 _LAST = ("last", "true")
 
@@ -121,8 +122,12 @@ class Run(OutputFolder):
         write_file(self.path / RECORD, json.dumps({"version": 1, **asdict(record)}, indent=2) + "\n")
 
     def write_seen(self, seen: SeenImages) -> None:
+        """Another model's record must not stay beside weights that have none."""
+        earlier = self.own_files("training", OWN_SPLIT)
         if seen:
             write_table(seen.table, self.path / SPLIT)
+        elif earlier:
+            earlier[0].unlink()
 
     def seen(self) -> SeenImages:
         """What the weights have seen. It is empty for a model that came without its split.csv."""

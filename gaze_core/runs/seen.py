@@ -37,8 +37,9 @@ class SeenImages:
         """The cases at each part's `positions`. One in two parts counts for the first, and one in none is left out."""
         parts = {number: part for part, numbers in reversed(positions.items()) for number in numbers}
         hidden = json.dumps(hidden_boxes(cohort.regions))
+        labels = dict(enumerate(cohort.classes))
         rows = [
-            (case.image_id, case.patient, cohort.classes[case.label], parts.get(number, LEFT_OUT), case.digest, hidden)
+            (case.image_id, case.patient, labels.get(case.label, ""), parts.get(number, LEFT_OUT), case.digest, hidden)
             for number, case in enumerate(cohort.cases)
         ]
         return cls(pd.DataFrame(rows, columns=_COLUMNS))

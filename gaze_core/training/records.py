@@ -1,5 +1,6 @@
 """What a trainer writes down: the data's classes in the config, and its settings and images beside the weights."""
 
+import logging
 from collections.abc import Sequence
 from dataclasses import MISSING, fields
 from enum import Enum
@@ -18,6 +19,8 @@ from gaze_core.runs.folder import Record, Run
 from gaze_core.runs.seen import SeenImages
 from gaze_core.scores import classes_of
 from gaze_core.training.arguments import GazeTrainingArguments
+
+log = logging.getLogger(__name__)
 
 _MAIN = ("learning_rate", "num_train_epochs", "per_device_train_batch_size", "seed")
 _OF_THE_MACHINE = ("use_cpu", "remove_unused_columns", "local_rank", "do_eval", "disable_tqdm", "report_to", "debug")
@@ -39,14 +42,19 @@ def describe_data(config: PreTrainedConfig, training: Cohort, args: GazeTraining
         "positive_label": None if positive is None else classes[positive],
         "hidden_regions": to_config(dict.fromkeys([*training.regions, *hidden_by(config)])),
         "synthetic_data": training.synthetic,
+        "trained_by": args.method,
     }
     config.update(entries | (Guidance(args.gaze, training).overlay_entries() if has_overlay(config) else {}))
 
 
 def seen_by(model: PreTrainedModel) -> SeenImages:
     """What the weights have seen, in this process or before they were saved in the folder that they came from."""
-    origin = model.config.name_or_path
-    return getattr(model, "seen_images", None) or (Run(origin).seen() if origin else SeenImages())
+    if "seen_images" not in vars(model):
+        origin = model.config.name_or_path
+        vars(model)["seen_images"] = Run(origin).seen() if origin else SeenImages()
+        if origin and hasattr(model.config, "hidden_regions") and not model.seen_images:
+            log.warning("%s has no split.csv, so the images that it was trained on cannot be recognised.", origin)
+    return vars(model)["seen_images"]
 
 
 def record_of(args: GazeTrainingArguments, config: PreTrainedConfig, parts: Sequence[tuple[str, Cohort]]) -> Record:

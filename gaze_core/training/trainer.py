@@ -28,7 +28,7 @@ from gaze_core.errors import GazeError
 from gaze_core.files import no_room
 from gaze_core.hub.leaks import names_in_cases
 from gaze_core.hub.model_card import write_model_card
-from gaze_core.runs.folder import CONFIG, Record, Run
+from gaze_core.runs.folder import CONFIG, OWN_SPLIT, Record, Run
 from gaze_core.runs.seen import SeenImages
 from gaze_core.scores import classes_of, positive_class, scores
 from gaze_core.training.arguments import GazeTrainingArguments
@@ -100,6 +100,7 @@ class GazeTrainer(Trainer):
         if len(classes_of(config)) < 2 or config.problem_type not in (None, "single_label_classification"):
             raise GazeError("The model must pick one of two or more classes. Change its num_labels or problem_type.")
         self.model.set_use_kernels(False)  # They are code that would be fetched from the Hub.
+        seen_by(self.model)  # It is read now, while the model's folder is still there.
         self.training_cases = cases_of(self.train_dataset)
         if self.training_cases is not None:
             describe_data(config, self.training_cases, self.args)
@@ -198,6 +199,7 @@ class GazeTrainer(Trainer):
 
     def train(self, resume_from_checkpoint: str | Path | bool | None = None, *args: Any, **kwargs: Any) -> TrainOutput:
         """`resume_from_checkpoint=True` takes the latest checkpoint that was written to its end."""
+        Run(self.args.folder).own_files("training", OWN_SPLIT)
         self._resumed = Run(self.args.folder).checkpoint(resume_from_checkpoint)
         if self._resumed:
             require_intact(self._resumed, self.model)
@@ -210,9 +212,11 @@ class GazeTrainer(Trainer):
             # With `push_to_hub` set, Trainer would send the whole folder at each checkpoint.
             with reusing_memory(), attribute(self.args, "push_to_hub", False):
                 return super().train(str(self._resumed) if self._resumed else None, *args, **kwargs)
-        except RuntimeError as error:
+        except (RuntimeError, ValueError) as error:
             if re.search("inline_container|iostream error", str(error)):  # How torch.save reports a full disk.
                 raise no_room(self.args.folder, error) from error
+            if self._resumed and "parameter group" in str(error):
+                raise GazeError(f"{self._resumed} was trained with other settings. Resume with those.") from error
             raise
 
     def set_initial_training_values(self, args: TrainingArguments, dataloader: DataLoader) -> Any:
@@ -292,10 +296,9 @@ class GazeTrainer(Trainer):
             save_weights(self.model, run.path, as_checkpoint)
             if self.processing_class is not None:
                 self.processing_class.save_pretrained(run.path)
-            if self.state.global_step:
+            origin = self.model.config.name_or_path
+            if self.state.global_step or not origin or Path(origin).resolve() != run.path.resolve():
                 run.describe_weights(self._record, seen if keeps_names else seen.without_names(), self._names)
-            elif not run.seen():
-                run.write_seen(seen.without_names())
         if self.args.push_to_hub and not _internal_call:
             try:
                 self.push_to_hub(commit_message="Model save")

@@ -15,7 +15,7 @@ from gaze_vit.checking.alignment import align
 from gaze_vit.checking.background import find_blank_gaze
 from gaze_vit.checking.duplicates import find_copies
 from gaze_vit.checking.findings import Finding
-from gaze_vit.checking.page import claim_page, write_report
+from gaze_vit.checking.page import claiming_page, write_report
 from gaze_vit.checking.result import CheckResult
 from gaze_vit.checking.shortcuts import find_shortcuts
 from gaze_vit.checking.thumbnails import CACHED_SIZE, thumbnails
@@ -33,7 +33,11 @@ def check(
     if max_images < 0:
         raise GazeError(f"--max_images is {max_images}. Give 0 or more.")
     folder = locate(data)
-    report = claim_page(folder / "check" if output_dir is None else Path(output_dir).expanduser())
+    with claiming_page(folder / "check" if output_dir is None else Path(output_dir)) as report:
+        return _examine(folder, report, positive_label, max_images)
+
+
+def _examine(folder: Path, report: Path, positive_label: str | None, max_images: int) -> CheckResult:
     tables = read_tables(folder)
     positive = _positive_class(tables.cohort, positive_label)
     alignment = align(tables.cohort)

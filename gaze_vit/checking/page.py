@@ -1,7 +1,8 @@
 """A check's result as one page."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from statistics import fmean
 
@@ -14,10 +15,13 @@ _PAGE, _TITLE = "report.html", "Data check"
 _MAX_ROWS, _MAX_PICTURED_COPIES = 500, 40
 
 
-def claim_page(output_dir: Path) -> Path:
+@contextmanager
+def claiming_page(output_dir: Path) -> Iterator[Path]:
     """Where the page will go. An earlier check's page is removed now, so that a failed run leaves no stale one."""
-    OutputFolder(output_dir).clear("check", {_PAGE: f"<title>{_TITLE}: "})
-    return output_dir / _PAGE
+    folder = OutputFolder(output_dir)
+    with folder.held():
+        folder.clear("check", {_PAGE: f"<title>{_TITLE}: "})
+        yield folder.path / _PAGE
 
 
 def write_report(result: CheckResult, name: str, shown: Sequence[str]) -> None:

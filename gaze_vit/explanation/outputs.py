@@ -34,7 +34,6 @@ def write_outputs(found: Explanations, folder: Path, figure_format: str | None) 
         "faithfulness.csv": None if found.faithfulness is None else found.faithfulness.reset_index(),
     }
     OutputFolder(folder).clear("explain", OWN_FILES)
-    folder.mkdir(parents=True, exist_ok=True)
     printed = folder / "figures"
     for name, table in tables.items():
         if table is not None:

@@ -75,7 +75,8 @@ def explain(
         faithfulness=scores,
     )
     if folder:
-        write_outputs(found, folder, figures)
+        with OutputFolder(folder).held():
+            write_outputs(found, folder, figures)
     return found
 
 

@@ -73,7 +73,7 @@ class Method(GazeTrainingArguments):
             raise GazeError(f"Under `study:`, choose.{flag} must be a list of values, such as [0.01, 0.1].")
         return [(value, None) for value in listed]
 
-    def obstacle(self, cohort: Cohort) -> str | None:
+    def why_untrainable(self, cohort: Cohort) -> str | None:
         """Why the method cannot train on these cases, although they have gaze."""
         return None
 
@@ -111,5 +111,7 @@ def find_method(name: str) -> type[Method]:
 
 
 def method_of(config: PreTrainedConfig) -> type[Method]:
-    """The method that speaks for a saved model."""
-    return next((one for one in map(find_method, method_names()) if config.model_type in one.model_types), Method)
+    """The method that trained a saved model. For one that names none that is installed, the plainest of its type."""
+    known = [one for one in map(find_method, method_names()) if config.model_type in one.model_types]
+    named = [one for one in known if one.method == getattr(config, "trained_by", None)]
+    return next(iter(named or [one for one in known if not set(one.__mro__[1:]) & set(known)]), Method)

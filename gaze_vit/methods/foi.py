@@ -84,7 +84,7 @@ class FOI(ScanpathFilters, Transformer):
         asked = super().options(flag, [*range(len(funnel.scanpaths) or 1)] if listed == "all" else listed, cohort)
         return [(int(number), funnel.scanpaths[funnel.choose(int(number), ())].case) for number, _ in asked]
 
-    def obstacle(self, cohort: Cohort) -> str | None:
+    def why_untrainable(self, cohort: Cohort) -> str | None:
         problem = self.funnel(cohort).problem
         return problem and f"FOI-ViT was left out. {problem}"
 

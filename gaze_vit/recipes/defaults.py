@@ -31,7 +31,7 @@ def defaults(method: type[Method]) -> dict[str, Any]:
     return {name: value.value if isinstance(value, Enum) else value for name, value in chosen.items()} | _OF_RECIPES
 
 
-def resolved(given: Mapping[str, Any], otherwise: Mapping[str, Any]) -> dict[str, Any]:
+def with_defaults(given: Mapping[str, Any], otherwise: Mapping[str, Any]) -> dict[str, Any]:
     """`given`, with what follows from it, and `otherwise` for the rest. Only `bf16` is left to the machine."""
     settings = dict(given)
     for flag in ("metric_for_best_model", "eval_steps"):

@@ -10,12 +10,17 @@ import yaml
 
 from gaze_core.errors import GazeError
 from gaze_vit.methods import Method, find_method, method_names
-from gaze_vit.recipes.defaults import defaults, first_defaults, for_trainer, on_this_machine, resolved
+from gaze_vit.recipes.defaults import defaults, first_defaults, for_trainer, on_this_machine, with_defaults
 from gaze_vit.recipes.flags import flags_of
 
 NAMED = Path(__file__).parent
 _OF_ONE_RUN = ("hub_", "push_to_hub", "public", "resume_from_checkpoint")
-_MAY_CHANGE_ON_RESUME = ("num_train_epochs", "max_steps", "logging_", "dataloader_", "disable_tqdm", "report_to")
+CHANGE_NO_RESULT = (
+    *("logging_", "log_", "report_to", "run_name", "disable_tqdm", "use_cpu"),
+    *("dataloader_num_", "dataloader_pin_", "dataloader_persistent_", "dataloader_prefetch_"),
+)
+"""How the names of such flags begin."""
+_MAY_CHANGE_ON_RESUME = ("num_train_epochs", "max_steps", *CHANGE_NO_RESULT)
 
 
 @dataclass(frozen=True)
@@ -74,7 +79,7 @@ class Recipe:
 
     def arguments(self, output_dir: str | Path | None = None) -> Method:
         """The method with its checked settings. Without `output_dir`, no checkpoints are written."""
-        settings = for_trainer(resolved(self.settings, defaults(self.method_class)), saving=output_dir is not None)
+        settings = for_trainer(with_defaults(self.settings, defaults(self.method_class)), saving=output_dir is not None)
         try:
             return self.method_class(output_dir=str(output_dir or "."), **settings)
         except (ValueError, TypeError) as error:
@@ -87,19 +92,19 @@ class Recipe:
 
     def resolved(self, otherwise: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """Every setting that was given or that decides the fit. It has no token, and uploads nothing."""
-        settings = resolved(self.settings, otherwise or defaults(self.method_class))
+        settings = with_defaults(self.settings, otherwise or defaults(self.method_class))
         return {"method": self.method} | {
             name: one for name, one in settings.items() if not name.startswith(_OF_ONE_RUN)
         }
 
-    def stored(self) -> dict[str, Any]:
+    def as_saved(self) -> dict[str, Any]:
         """What recipe.yaml holds."""
         return on_this_machine(self.resolved())
 
     def require_same(self, begun: Mapping[str, Any], folder: Path) -> None:
         """Refuse to go on with other settings than those that the run in `folder` has `begun` with."""
         method = begun.get("method", "")
-        earlier, now = on_this_machine(Recipe("", method, begun).resolved(first_defaults(method))), self.stored()
+        earlier, now = on_this_machine(Recipe("", method, begun).resolved(first_defaults(method))), self.as_saved()
         for name in ("method", *sorted(earlier.keys() | now.keys())):
             if earlier.get(name) != now.get(name) and not name.startswith(_MAY_CHANGE_ON_RESUME):
                 was, is_now = (settings.get(name, "not given") for settings in (earlier, now))

@@ -15,7 +15,7 @@ from gaze_core.data.cohort import Cohort
 from gaze_core.errors import GazeError
 from gaze_vit.studies.identity import Keys
 from gaze_vit.studies.one_fit import make_fit
-from gaze_vit.studies.protocol import Job, Outcome, choice_text
+from gaze_vit.studies.protocol import Condition, Fold, Job, Outcome, choice_text
 from gaze_vit.studies.store import Store
 
 log = logging.getLogger(__name__)
@@ -29,6 +29,21 @@ def quick_collections() -> Iterator[None]:
         yield
     finally:
         gc.unfreeze()
+
+
+def keep_precision(conditions: Sequence[Condition], folds: Sequence[Fold], keys: Keys, store: Store) -> None:
+    """Where `bf16` is left to the machine, a condition goes on in the precision of the fits that it has."""
+
+    def has_fits(condition: Condition) -> bool:
+        return any(store.read(keys[Job(condition, one, fold)]) for fold in folds for one in condition.candidates)
+
+    for condition in conditions:
+        recipe = condition.candidates[0].recipe
+        if recipe and recipe.resolved()["bf16"] in (None, "auto") and not has_fits(condition):
+            bf16 = not recipe.declared.bf16
+            other = [replace(one, recipe=one.recipe.with_settings(bf16=bf16)) for one in condition.candidates]
+            if has_fits(replace(condition, candidates=other)):
+                condition.candidates = other
 
 
 class Runner:

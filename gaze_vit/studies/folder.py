@@ -21,7 +21,7 @@ class StudyFolder(OutputFolder):
         is_study = (self.path / "fits" / "locks").is_dir() or [*self.path.glob("[!.]*")] == [self.path / "fits"]
         self.require_empty(unless=is_study, cure="an earlier study's")
 
-    def make_way_for(self, digest: str) -> None:
+    def set_aside_other_results(self, digest: str) -> None:
         """Move the results to earlier/N, unless they are those of the study with this digest."""
         with suppress(GazeError):
             if read_mapping(self.path / RECORD).get("digest") == digest:

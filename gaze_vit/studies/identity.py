@@ -1,7 +1,7 @@
 """When two recipes are the same fit, however they were written."""
 
 from collections.abc import Mapping
-from dataclasses import replace
+from dataclasses import fields, replace
 from functools import cache
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,14 @@ from typing import Any
 from gaze_core.data.cohort import Cohort
 from gaze_core.files import digest_of, file_digest
 from gaze_vit.recipes.defaults import first_defaults
-from gaze_vit.recipes.recipe import Recipe
+from gaze_vit.recipes.recipe import CHANGE_NO_RESULT, Recipe
 from gaze_vit.studies.protocol import Job
 from gaze_vit.studies.store import FORMAT
 
-CHANGE_NO_RESULT = ("logging_", "log_", "report_to", "run_name", "disable_tqdm", "use_cpu", "dataloader_num_")
 
-
-def deciding(recipe: Recipe) -> dict[str, Any]:
+def deciding_settings(recipe: Recipe) -> dict[str, Any]:
     """Every setting that decides a fit of a study, given or by default. The study chooses the seed and the split."""
-    settings, idle = recipe.resolved(), ["seed", "data_seed", "positive_label"]
+    settings, idle = recipe.as_saved(), ["seed", "data_seed", "positive_label"]
     if not recipe.declared.uses_gaze:
         settings["gaze"] = "none"
         idle += recipe.declared.gaze_flags
@@ -26,9 +24,11 @@ def deciding(recipe: Recipe) -> dict[str, Any]:
 
 
 def identity(recipe: Recipe) -> dict[str, Any]:
-    """`deciding` without the flags at their first default, so that a new flag changes no stored key."""
-    first = first_defaults(recipe.method)
-    return {name: value for name, value in deciding(recipe).items() if name not in first or value != first[name]}
+    """`deciding_settings` without the flags at their first default, so that a new flag changes no stored key."""
+    first = {one.name: one.default for one in fields(recipe.declared)} | first_defaults(recipe.method)
+    return {
+        name: value for name, value in deciding_settings(recipe).items() if name not in first or value != first[name]
+    }
 
 
 class Keys:

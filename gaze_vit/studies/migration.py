@@ -13,9 +13,9 @@ from gaze_core.errors import GazeError
 from gaze_core.runs.folder import Run
 from gaze_core.runs.seen import SeenImages
 from gaze_vit.recipes.defaults import first_defaults
-from gaze_vit.recipes.recipe import Recipe
+from gaze_vit.recipes.recipe import CHANGE_NO_RESULT, Recipe
 from gaze_vit.studies.conditions import share_validation
-from gaze_vit.studies.identity import CHANGE_NO_RESULT, Keys, identity
+from gaze_vit.studies.identity import Keys, identity
 from gaze_vit.studies.protocol import Condition, Fold, Job
 from gaze_vit.studies.store import Store
 
@@ -89,5 +89,5 @@ def _identity_in_format_1(recipe: Recipe) -> dict[str, Any]:
         if name in recipe.resolved() and name not in idle and not name.startswith(CHANGE_NO_RESULT)
         if value != first[name] or (isinstance(value, list) and value)
     }
-    implied = {"eval_strategy", "eval_steps", *recipe.settings} - {"gaze"}
+    implied = {"bf16", "eval_strategy", "eval_steps", *recipe.settings} - {"gaze"}
     return {name: value for name, value in identity(recipe).items() if name not in implied} | given

@@ -28,6 +28,18 @@ def cautions(cohort: Cohort, protocol: str) -> list[str]:
     return found
 
 
+def unequal_training(conditions: Sequence[Condition], protocol: str) -> list[str]:
+    """A caution where some rows train on more images than others."""
+    models = [one for one in conditions if one.candidates[0].recipe and not one.variant]
+    whole = [one.name for one in models if not one.validates]
+    if protocol == "paper" or len(whole) in (0, len(models)):
+        return []
+    return [
+        f"With nothing to pick, {_listed(whole)} train on the whole training part, and the other rows on four fifths "
+        "of it. Each verdict compares like with like. For the other comparisons too, add --eval_strategy epoch."
+    ]
+
+
 def gaps(conditions: Sequence[Condition]) -> list[str]:
     """The controls that a verdict will lack, to be said before the hours are spent."""
     absent = {

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from gaze_vit.studies.identity import deciding
+from gaze_vit.studies.identity import deciding_settings
 from gaze_vit.studies.one_fit import versions
 from gaze_vit.studies.results import Results
 from gaze_vit.studies.store import FORMAT
@@ -26,7 +26,7 @@ def study_record(results: Results, digest: str) -> dict[str, Any]:
         "devices": sorted({fit["device"] for fit in facts}),
         "recipes": {
             condition.name: {
-                "settings": {k: v for k, v in deciding(first.recipe).items() if k not in first.choice},
+                "settings": {k: v for k, v in deciding_settings(first.recipe).items() if k not in first.choice},
                 "candidates": [candidate.choice for candidate in condition.candidates],
                 "follows": condition.follows,
                 "validates": condition.validates,

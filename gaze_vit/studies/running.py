@@ -17,7 +17,7 @@ from gaze_vit.recipes.recipe import Recipe
 from gaze_vit.studies import prose
 from gaze_vit.studies.conditions import build_conditions, share_validation, with_variants
 from gaze_vit.studies.estimate import plan_text
-from gaze_vit.studies.fitting import Runner, quick_collections
+from gaze_vit.studies.fitting import Runner, keep_precision, quick_collections
 from gaze_vit.studies.folder import StudyFolder
 from gaze_vit.studies.identity import Keys
 from gaze_vit.studies.migration import adopt_fits, record_seen_images
@@ -64,7 +64,7 @@ def study(
         positive, recipes = _agree_on_positive(cohort, recipes, flags.get("positive_label"))
         cautions = prose.cautions(cohort, protocol)
         if not sources and cohort.has_gaze.any():
-            obstacles = [found for recipe in recipes if (found := recipe.declared.obstacle(cohort))]
+            obstacles = [found for recipe in recipes if (found := recipe.declared.why_untrainable(cohort))]
             recipes, cautions = recipes[:1] if obstacles else recipes, cautions + obstacles
         conditions = build_conditions(recipes, cohort, modes or None, controls or not sources)
         if protocol == "paper" or "paper" in (sources or ()):
@@ -72,7 +72,10 @@ def study(
         share_validation(conditions)
         made = make_folds(cohort, folds, repeats, protocol, seed)
         store, keys = Store(folder.path), Keys(cohort)
-        cautions += adopt_fits(conditions, made, keys, store) if store.folder.is_dir() else []
+        if store.folder.is_dir():
+            cautions += adopt_fits(conditions, made, keys, store)
+            keep_precision(conditions, made, keys, store)
+        cautions += prose.unequal_training(conditions, protocol)
         runner = Runner(cohort, store, keys, keep_weights, is_first)
         if is_first:
             plan = plan_text(conditions, made, protocol, cohort, runner, processes)
@@ -91,8 +94,9 @@ def study(
             [cohort.digest, positive, protocol, endpoint, [condition.name for condition in conditions], fits]
         )[:32]
         with folder.held(digest):
+            folder.require_own()
             if is_first:
-                folder.make_way_for(digest)
+                folder.set_aside_other_results(digest)
             fitted = run_protocol(conditions, made, protocol, cohort.labels, positive, runner)
             if not is_first:
                 return None

@@ -102,7 +102,11 @@ def fit(
         resumed = Run(checkpoint).root if checkpoint else run
         if begun := resumed.begun_recipe(cohort.digest):
             recipe.require_same(begun, resumed.path)
-        trainer.add_callback(_Beginning(run, partial(run.begin, recipe.stored(), cohort.digest, parts.after(earlier))))
+        if checkpoint:
+            _require_unseen(Run(checkpoint).seen(), test, str(checkpoint))
+        trainer.add_callback(
+            _Beginning(run, partial(run.begin, recipe.as_saved(), cohort.digest, parts.after(earlier)))
+        )
         trainer.add_callback(Progress())
         method.begin_run(trainer, cohort, split)
     results = trainer.train(checkpoint).metrics | _chosen(trainer.state)

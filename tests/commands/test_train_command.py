@@ -221,7 +221,7 @@ def test_a_recipe_file_is_read_as_people_write_it(tmp_path):
     args = recipe.with_settings(**parse_flags(["--flip", "--alpha=0.2"], [recipe.method_class])).arguments()
     assert (args.learning_rate, args.eval_strategy, args.image_size) == (3e-5, "no", [224, 448])
     assert (args.flip, args.alpha, args.num_train_epochs, recipe.study["choose"]) == (True, 0.2, 30, {})
-    assert yaml.safe_load(yaml.safe_dump(recipe.stored()))["method"] == "oga"
+    assert yaml.safe_load(yaml.safe_dump(recipe.as_saved()))["method"] == "oga"
 
 
 def test_predict_keeps_the_readable_files_and_names_the_other(model, home, tmp_path, capsys, monkeypatch):

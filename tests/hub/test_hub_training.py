@@ -64,7 +64,7 @@ def test_each_kind_of_model_comes_back_the_same(hub, base, data, tmp_path, monke
     here = gaze_vit.predict(folder, data)
     pd.testing.assert_frame_equal(gaze_vit.predict("lab/eyes", data), here)
     (tmp_path / "sent.yaml").write_bytes(repo.files["recipe.yaml"])
-    assert Recipe.load(tmp_path / "sent.yaml").stored() == Recipe.load(folder / "recipe.yaml").stored()
+    assert Recipe.load(tmp_path / "sent.yaml").as_saved() == Recipe.load(folder / "recipe.yaml").as_saved()
 
     card, results = ModelCard(repo.files["README.md"].decode()), json.loads((folder / "all_results.json").read_text())
     assert RECIPES[recipe][1] in card.text and card.data.base_model == (base if recipe.startswith("oga") else None)

@@ -317,6 +317,7 @@ def test_validation_data_is_held_out_only_where_a_method_or_its_controls_pick_on
     sizes = {(job.condition.name, len(job.split.train), len(job.split.validation)) for job in made}
     assert sizes == {(f"oga-fast{row}", 16, 0) for row in ("", " gaze=none", " all-patches")}
     assert "each training part of oga and oga gaze=none was held out" in found.page.read_text()
+    assert "the other rows on four fifths" in found.page.read_text()
 
 
 def test_the_rival_on_all_patches_refits_its_bias_as_the_method_does(home, tmp_path):
@@ -327,3 +328,10 @@ def test_the_rival_on_all_patches_refits_its_bias_as_the_method_does(home, tmp_p
     for weights in fits["weights"]:  # At the best bias, each class is predicted as often as it occurs in training.
         predicted = gaze_vit.predict(tmp_path / weights, home / "data")
         assert predicted.loc[~predicted["image"].isin(tested), "p_glaucoma"].mean() == pytest.approx(0.5, abs=1e-3)
+
+
+def test_a_study_goes_on_in_its_own_precision_on_another_machine(home, tmp_path, made, monkeypatch):
+    for repeats, is_native in ((1, False), (2, True)):
+        monkeypatch.setattr("torch.cpu.get_capabilities", lambda is_native=is_native: {"avx512_bf16": is_native})
+        small_study(home, tmp_path, bf16="auto", use_cpu=True, repeats=repeats)
+    assert [job.candidate.recipe.declared.bf16 for job in made] == [False] * 4

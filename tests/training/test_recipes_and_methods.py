@@ -2,12 +2,14 @@
 
 import re
 import sys
+from importlib import invalidate_caches
 from pathlib import Path
 
 import pandas as pd
 import pytest
 import yaml
 from tiny import tiny_model, write_folder
+from transformers import AutoConfig
 
 import gaze_vit
 from gaze_core import GazeError
@@ -28,7 +30,7 @@ def test_every_flag_that_decides_a_fit_has_its_first_default(name):
 def test_a_stored_recipe_gives_the_same_settings_whatever_the_defaults_become(name, tmp_path, monkeypatch):
     recipe = Recipe.load(name)
     before, key = recipe.arguments().to_dict(), identity(recipe)
-    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe.stored()))
+    (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(recipe.as_saved()))
     for flag, value in (("adam_beta2", 0.9), ("seed", 1), ("label_smoothing_factor", 0.1)):
         monkeypatch.setattr(recipe.method_class.__dataclass_fields__[flag], "default", value)
     assert Recipe.load(tmp_path / "recipe.yaml").arguments().to_dict() == before != recipe.arguments().to_dict()
@@ -37,7 +39,7 @@ def test_a_stored_recipe_gives_the_same_settings_whatever_the_defaults_become(na
 
 def test_a_stored_recipe_takes_other_flags(tmp_path):
     for name, strategy, metric in (("oga", "no", None), ("oga-fast", "epoch", "loss")):
-        (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(Recipe.load(name).stored()))
+        (tmp_path / "recipe.yaml").write_text(yaml.safe_dump(Recipe.load(name).as_saved()))
         changed = Recipe.load(tmp_path / "recipe.yaml").with_settings(eval_strategy=strategy)
         assert changed.arguments().metric_for_best_model == metric
 
@@ -45,6 +47,7 @@ def test_a_stored_recipe_takes_other_flags(tmp_path):
 def test_saying_a_default_makes_no_other_fit_and_leaving_validation_out_does():
     oga = Recipe.load("oga")
     said = oga.with_settings(blur=0, eval_strategy="epoch", optim="adamw_torch_fused", save_total_limit=3)
+    said = said.with_settings(bf16=oga.declared.bf16, per_device_eval_batch_size=8)
     assert identity(said) == identity(oga) != identity(oga.with_settings(eval_strategy="no"))
 
 
@@ -88,4 +91,8 @@ def test_the_manuals_method_trains_and_meets_its_controls(tmp_path, monkeypatch)
     )
     found = gaze_vit.study("data", "study", "sharp.yaml", gaze=["own", "none"], folds=2, repeats=1, num_train_epochs=1)
     assert pd.read_csv("study/comparisons.csv")["against"].tolist() == ["sharp gaze=none"] and not found.failed
-    del sys.modules["gaze_vit.methods.sharp"]
+    (tmp_path / "a_copy.py").write_text((tmp_path / "sharp.py").read_text())
+    invalidate_caches()
+    speakers = [methods.method_of(AutoConfig.from_pretrained(name)) for name in ("run", "facebook/dinov2-small")]
+    assert [one.method for one in speakers] == ["sharp", "oga"]
+    del sys.modules["gaze_vit.methods.sharp"], sys.modules["gaze_vit.methods.a_copy"]

@@ -8,11 +8,12 @@ import pytest
 from oga_references import PLAIN
 from PIL import Image
 from tiny import tiny_model, write_folder
-from transformers import AutoModelForImageClassification
+from transformers import AutoImageProcessor, AutoModelForImageClassification
 
 import gaze_vit
 from gaze_core import GazeError, GazeTrainer, GazeTrainingArguments, load_data
 from gaze_vit.studies import report
+from oga_vit import OGATrainer, OGATrainingArguments
 
 QUICK = {"num_train_epochs": 1, "gaze": "none"}
 
@@ -89,3 +90,54 @@ def test_a_script_that_trains_twice_and_saves_elsewhere_loses_nothing(home, tmp_
     idle = GazeTrainer(loaded, GazeTrainingArguments(tmp_path / "copy"), processing_class=trainer.processing_class)
     idle.save_model()
     assert [gaze_vit.evaluate(tmp_path / name, home / "data")["test_images"] for name in ("first", "copy")] == [28, 28]
+
+
+def test_a_copied_checkpoint_is_not_resumed_towards_what_it_saw(home, tmp_path):
+    flags = QUICK | {"model_name_or_path": home / "tiny", "num_train_epochs": 2, "seed": 7}
+    with pytest.raises(GazeError, match="of the test images"):
+        gaze_vit.train("oga", home / "data", tmp_path, resume_from_checkpoint=home / "moved", **flags)
+
+
+def loaded_trainer(start, folder, rows=None):
+    model = AutoModelForImageClassification.from_pretrained(start)
+    processor = AutoImageProcessor.from_pretrained(start)
+    return GazeTrainer(model, GazeTrainingArguments(folder, **PLAIN), train_dataset=rows, processing_class=processor)
+
+
+def test_saved_weights_never_stand_beside_another_models_record(home, tmp_path):
+    best = shutil.copytree(home / "moved", tmp_path / "best")
+    loaded_trainer(home / "further", tmp_path).save_model(best)
+    assert gaze_vit.evaluate(best, home / "second")["test_images"] == 8
+    GazeTrainer(tiny_model(), GazeTrainingArguments(best)).save_model()
+    assert not (best / "split.csv").exists()
+
+
+def test_the_record_outlives_the_folder_that_it_came_from(home, tmp_path):
+    start = shutil.copytree(home / "moved", tmp_path / "start")
+    trainer = loaded_trainer(start, tmp_path / "out", load_data(home / "second"))
+    shutil.rmtree(start)
+    trainer.train()
+    trainer.save_model()
+    assert gaze_vit.evaluate(tmp_path / "out", home / "data")["test_images"] == 8
+
+
+def test_a_start_without_its_record_is_named(home, tmp_path, caplog):
+    (shutil.copytree(home / "moved", tmp_path / "start") / "split.csv").unlink()
+    loaded_trainer(tmp_path / "start", tmp_path)
+    assert "has no split.csv" in caplog.text
+
+
+def test_a_scripts_own_split_csv_is_not_overwritten(home, tmp_path):
+    (tmp_path / "split.csv").write_text("file,fold\na.png,1\n")
+    with pytest.raises(GazeError, match="did not write"):
+        loaded_trainer(home / "moved", tmp_path, load_data(home / "second")).train()
+    assert (tmp_path / "split.csv").read_text() == "file,fold\na.png,1\n"
+
+
+def test_rows_with_gaze_and_no_label_count_as_seen(home, tmp_path):
+    rows = load_data(home / "data").select(range(12))
+    rows = rows.add_column("labels", [label if n % 3 else -100 for n, label in enumerate(rows["label"])])
+    trainer = OGATrainer(tiny_model(), OGATrainingArguments(tmp_path, **PLAIN), train_dataset=rows)
+    trainer.train()
+    trainer.save_model()
+    assert gaze_vit.evaluate(tmp_path, home / "data")["test_images"] == 28

@@ -58,7 +58,9 @@ def test_a_folder_is_a_trainings_own_before_anything_is_written_there(second, mo
     assert train()["test_images"] and "in use by another" in refusals[0]
 
 
-@pytest.mark.parametrize("second", [lambda: study(seed=1), lambda: study(learning_rate=0.1), train])
+@pytest.mark.parametrize(
+    "second", [lambda: study(seed=1), lambda: study(learning_rate=0.1), train, lambda: gaze_vit.check("data", "out")]
+)
 def test_a_folder_is_a_studys_own(second, monkeypatch):
     refusals = []
     once_before(monkeypatch, fitting, "make_fit", lambda: refusals.append(refusal(second)))
