@@ -1,4 +1,4 @@
-"""The Trainer that every method builds on. It overrides public methods only."""
+"""The Trainer that every method builds on. It overrides public methods, and one private one for speed."""
 
 import logging
 import re
@@ -254,6 +254,10 @@ class GazeTrainer(Trainer):
 
     def floating_point_ops(self, inputs: Batch) -> int:
         return 0  # Trainer's estimate takes each pixel for a token.
+
+    def _get_grad_norm(self, model: Any, grad_norm: Any = None) -> Any:
+        """Without clipping, Trainer would pass twice over all gradients for a logged number: 8% of a FOI step."""
+        return None if grad_norm is None else super()._get_grad_norm(model, grad_norm)
 
     # Evaluation
 

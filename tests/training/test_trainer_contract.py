@@ -49,10 +49,16 @@ def weighted(outputs, labels, num_items_in_batch):
 def test_only_public_methods_are_overridden_and_each_takes_what_trainer_passes(kind):
     assert kind.__bases__ == ((Trainer,) if kind is GazeTrainer else (GazeTrainer,))
     overridden = [name for name in vars(kind) if hasattr(Trainer, name) and not name.startswith("__")]
-    assert overridden and not [name for name in overridden if name.startswith("_")]
+    assert overridden and {name for name in overridden if name.startswith("_")} <= {"_get_grad_norm"}
     for name in filter(lambda name: callable(getattr(Trainer, name)), overridden):
         theirs = inspect.signature(getattr(Trainer, name)).parameters.values()
         inspect.signature(getattr(kind, name)).bind(**{one.name: None for one in theirs if one.kind != one.VAR_KEYWORD})
+
+
+@pytest.mark.parametrize("max_grad_norm", [0, 1])
+def test_the_one_private_hook_is_still_called(max_grad_norm, tmp_path):
+    logged = trained(GazeTrainer, tmp_path, settings={"logging_steps": 1, "max_grad_norm": max_grad_norm})
+    assert ("grad_norm" in logged.state.log_history[0]) == bool(max_grad_norm)
 
 
 @both_trainers
