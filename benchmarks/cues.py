@@ -11,7 +11,6 @@ from scipy import ndimage
 
 from gaze_core.data.cohort import Case, Cohort
 from gaze_core.data.heatmaps import heatmap, mean_heatmap
-from gaze_core.data.regions import open_blanked
 
 CUES = ("corner", "border", "stamp", "nearby", "viewed")
 SIDE = 224
@@ -29,7 +28,7 @@ def planted(cohort: Cohort, cues: Sequence[str], lying: Collection[int], folder:
     for number, case in enumerate(cohort.cases):
         named = (case.label + random.integers(1, classes) * (number in lying)) % classes
         colour = tuple(round(255 * part) for part in colorsys.hsv_to_rgb(named / classes, 1, 1))
-        image = open_blanked(case.path, cohort.regions).resize((SIDE, SIDE), Image.Resampling.BILINEAR)
+        image = case.open().resize((SIDE, SIDE), Image.Resampling.BILINEAR)
         pen = ImageDraw.Draw(image)
         if "corner" in cues:
             pen.rectangle(corner, colour)

@@ -1,5 +1,5 @@
 from .data.heatmaps import heatmap as heatmap
-from .data.images import open_image as open_image
+from .data.views import open_image as open_image
 from .dataset import GazeDatasetBuilder as GazeDatasetBuilder
 from .dataset import load_data as load_data
 from .errors import GazeError as GazeError

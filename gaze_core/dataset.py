@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from io import BytesIO
 from pathlib import Path
 from typing import Any, cast
@@ -12,18 +12,17 @@ import pyarrow as pa
 from datasets.features.features import register_feature
 from PIL import Image
 
-from gaze_core.data.cohort import Cohort
 from gaze_core.data.folder import read_folder
-from gaze_core.data.regions import Region, open_blanked
-from gaze_core.data.rows import COLUMNS, from_row, sheet_column, to_row
-from gaze_core.errors import GazeError
+from gaze_core.data.regions import Region, hidden_boxes
+from gaze_core.data.rows import COLUMNS, path_and_view, sheet_column, to_row
+from gaze_core.data.views import View
 from gaze_core.files import cache_folder, digest_of
 from gaze_core.locating import locate
 
 
 @dataclass
 class ReportImage(datasets.Image):
-    """An image column that decodes as training does: through `open_image`, with the hidden regions blanked.
+    """An image column that decodes as training does: with the hidden regions blanked.
 
     It carries the folder's regions, so that they survive `select`, `filter` and the like.
     """
@@ -37,7 +36,12 @@ class ReportImage(datasets.Image):
             return value
         if value["bytes"] is not None:
             return Image.open(BytesIO(value["bytes"]))
-        return open_blanked(value["path"], [Region(**region) for region in self.regions])
+        path, view = path_and_view(value["path"], self.usual_view)
+        return view.open(path)
+
+    @property
+    def usual_view(self) -> View:
+        return View(hidden=hidden_boxes(Region(**region) for region in self.regions))
 
     def embed_storage(self, storage: Any, *args: Any, **kwargs: Any) -> Any:
         """`save_to_disk` and `push_to_hub` copy the images. They get blanked pixels, without metadata or file names."""
@@ -59,7 +63,7 @@ class GazeDatasetBuilder(datasets.GeneratorBasedBuilder):
 
     def __init__(self, data_dir: str | Path, cache_dir: str | Path | None = None, **kwargs: Any) -> None:
         self.cohort = read_folder(locate(data_dir))
-        key = digest_of([self.cohort.digest, [case.path for case in self.cohort.cases]])[:32]
+        key = digest_of([self.cohort.digest, [(case.path, case.view.entries) for case in self.cohort.cases]])[:32]
         cache = str(cache_dir or cache_folder("datasets"))
         super().__init__(cache_dir=cache, dataset_name="gaze", config_id=key, **kwargs)
 
@@ -67,7 +71,7 @@ class GazeDatasetBuilder(datasets.GeneratorBasedBuilder):
         cohort = self.cohort
         sheet = dict.fromkeys(map(sheet_column, cohort.cases[0].columns), pa.string())
         features = datasets.Features.from_arrow_schema(pa.schema(COLUMNS | sheet))
-        features["image"] = ReportImage(regions=list(map(asdict, cohort.regions)), synthetic=cohort.synthetic)
+        features["image"] = ReportImage(regions=[one.entries for one in cohort.regions], synthetic=cohort.synthetic)
         features["label"] = datasets.ClassLabel(names=list(cohort.classes))
         return datasets.DatasetInfo(features=features)
 
@@ -75,7 +79,8 @@ class GazeDatasetBuilder(datasets.GeneratorBasedBuilder):
         return [datasets.SplitGenerator("train")]
 
     def _generate_examples(self, **_: Any) -> Iterator[tuple[Any, dict[str, Any]]]:
-        return enumerate(map(to_row, self.cohort.cases))
+        usual = View(hidden=hidden_boxes(self.cohort.regions))
+        return enumerate(to_row(case, usual) for case in self.cohort.cases)
 
 
 def load_data(folder: str | Path) -> datasets.Dataset:
@@ -86,19 +91,3 @@ def load_data(folder: str | Path) -> datasets.Dataset:
     builder = GazeDatasetBuilder(folder)
     builder.download_and_prepare()
     return cast(datasets.Dataset, builder.as_dataset(split="train"))
-
-
-def cases_of(dataset: object) -> Cohort | None:
-    """The cases in a trainer's data set, or None if its rows are the user's own tensors. No image is opened."""
-    if isinstance(dataset, Cohort):
-        return dataset
-    if not isinstance(dataset, datasets.Dataset) or dataset.format["type"] == "custom":
-        return None
-    image, features = dataset.features.get("image"), dataset.features
-    if not isinstance(image, ReportImage) or "pixel_values" in features:
-        return None
-    cases = tuple(map(from_row, dataset.with_format("arrow")[:].to_pylist()))
-    labels = [features.get(name) for name in ("labels", "label")]
-    if not (classes := next((one.names for one in labels if isinstance(one, datasets.ClassLabel)), None)):
-        raise GazeError("The rows' label has no class names. Give it some with `cast_column` and a `ClassLabel`.")
-    return Cohort(cases, tuple(classes), tuple(Region(**region) for region in image.regions), image.synthetic)

@@ -1,5 +1,6 @@
 """Mistakes that the user can correct."""
 
+import re
 from collections import Counter
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager
@@ -9,6 +10,19 @@ SHOWN_PER_KIND = 20
 
 class GazeError(ValueError):
     """A mistake in the input. Its message names the place and the cure, so commands print it with no traceback."""
+
+    def __str__(self) -> str:
+        return super().__str__().encode(errors="backslashreplace").decode()  # A file's name may not be UTF-8.
+
+
+class NoLabels(GazeError):
+    """A folder's images have no labels that can be told."""
+
+
+def is_out_of_memory(error: BaseException) -> bool:
+    """PyTorch reports that as a `RuntimeError`, on any device."""
+    said = isinstance(error, RuntimeError) and re.search("out of memory|allocate memory|not enough memory", str(error))
+    return bool(said) or isinstance(error, MemoryError)
 
 
 def require_one_of(allowed: Collection[object], **flags: object) -> None:
@@ -24,6 +38,7 @@ class Problems:
     def __init__(self) -> None:
         self._lines: list[str] = []
         self._counts: Counter[str] = Counter()
+        self.notes: list[str] = []
 
     def __bool__(self) -> bool:
         return bool(self._counts)
@@ -33,6 +48,10 @@ class Problems:
         self._counts[kind] += 1
         if not kind or self._counts[kind] <= SHOWN_PER_KIND:
             self._lines.append(message)
+
+    def note(self, message: str) -> None:
+        """Say what was taken for granted. It is no mistake."""
+        self.notes.append(message)
 
     @contextmanager
     def collecting(self) -> Iterator[None]:

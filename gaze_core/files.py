@@ -6,7 +6,7 @@ import json
 import os
 import shutil
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -20,13 +20,18 @@ _NO_ROOM = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG, None)  # NumPy reports a sh
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
-    """Yield a temporary path beside `path`. The file or folder there takes its place only if the block finishes."""
+def replacing(path: Path, private: bool = False) -> Iterator[Path]:
+    """Yield a temporary path beside `path`. The file or folder there takes its place only if the block finishes.
+
+    A `private` file names patients or shows their images, so it is closed to accounts outside the owner's group.
+    """
     partial = path.with_name(f".{uuid.uuid4().hex}.partial{path.suffix}")
     try:
+        if private:
+            partial.touch(mode=0o660)
         yield partial
         if path.exists():
-            partial.chmod(path.stat().st_mode)
+            partial.chmod(path.stat().st_mode & ~(0o007 * private))
         partial.replace(path)
     except OSError as error:
         if error.errno in _NO_ROOM:
@@ -36,14 +41,21 @@ def replacing(path: Path) -> Iterator[Path]:
         shutil.rmtree(partial) if partial.is_dir() else partial.unlink(missing_ok=True)
 
 
-def write_file(path: Path, content: str | bytes) -> None:
+def write_file(path: Path, content: str | bytes, private: bool = False) -> None:
     """Replace `path` whole or not at all. Text is written as UTF-8."""
-    with replacing(path) as partial:
+    with replacing(path, private) as partial:
         partial.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def no_room(path: Path, error: Exception) -> OSError:
     return OSError(f"{path} could not be written ({error}). Is the disk full? Free some space.")
+
+
+def require_readable(paths: Iterable[Path]) -> None:
+    """For libraries that report a file which this account may not read as a missing or a damaged one."""
+    for path in paths:
+        if path.exists() and not os.access(path, os.R_OK):
+            raise GazeError(f"{path} is closed to your account. Ask its owner for access, or for a copy.")
 
 
 def read_mapping(path: Path) -> dict[str, Any]:

@@ -1,6 +1,7 @@
 """A command's output folder: whether it may be written, who is at work there, and which of its files are ours."""
 
 import itertools
+import json
 import os
 import re
 import uuid
@@ -11,7 +12,7 @@ from pathlib import Path
 from filelock import Timeout
 
 from gaze_core.errors import GazeError
-from gaze_core.files import locked
+from gaze_core.files import file_digest, locked, read_mapping, write_file
 
 _HEAD_BYTES = 2048
 
@@ -39,23 +40,41 @@ class OutputFolder:
             raise GazeError(f"{self._name} is not empty. Name a new or empty folder{cure and f', or {cure}'}.")
 
     def own_files(self, command: str, signatures: Mapping[str, str]) -> list[Path]:
-        """What an earlier run of `command` left here. Somebody else's file under one of its names is refused.
+        """What an earlier run of `command` left here. Any other file under one of its names is refused.
 
         `signatures` maps each glob of names to a regular expression that finds itself in the start of such a file.
+        Where the command has signed for its files, an edited one is no longer its own.
         """
         self.require_writable()
+        digests = read_mapping(self._receipt(command))
         found = [(path, signature) for glob, signature in signatures.items() for path in self.path.glob(glob)]
         for path, signature in found:
+            name = path.relative_to(self.path).as_posix()
             with path.open("rb") as file:
-                if not re.search(signature.encode(), file.read(_HEAD_BYTES)):
-                    name = path.relative_to(self.path)
-                    raise GazeError(f"{self._name} holds a {name} that {command} did not write. Name another folder.")
+                is_own = re.search(signature.encode(), file.read(_HEAD_BYTES)) is not None
+            if not (digests.get(name) == file_digest(path) if digests else is_own):
+                raise GazeError(
+                    f"{self._name} holds a {name} that {command} did not write. Move it, or name another folder."
+                )
         return [path for path, _ in found]
 
-    def clear(self, command: str, signatures: Mapping[str, str]) -> None:
-        """Remove the `own_files`, in the order given, so that none passes for the next run's."""
-        for path in self.own_files(command, signatures):
-            path.unlink()
+    @contextmanager
+    def rewriting(self, command: str, signatures: Mapping[str, str]) -> Iterator[None]:
+        """Hold the folder, remove the `own_files` in the order given, and sign for those that the block writes."""
+        with self.held():
+            for path in self.own_files(command, signatures):
+                path.unlink()
+            self._receipt(command).unlink(missing_ok=True)
+            try:
+                yield
+            finally:
+                if written := [path for glob in signatures for path in self.path.glob(glob)]:
+                    digests = {path.relative_to(self.path).as_posix(): file_digest(path) for path in written}
+                    with suppress(OSError):
+                        write_file(self._receipt(command), json.dumps(digests))
+
+    def _receipt(self, command: str) -> Path:
+        return self.path / f".gaze-vit-{command}.json"
 
     def set_aside(self, names: Iterable[str]) -> Path | None:
         """Move those files to earlier/1, or the next free number, and return that folder if there were any."""

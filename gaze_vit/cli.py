@@ -2,13 +2,14 @@
 
 import argparse
 import importlib
+import io
 import logging
 import os
 import pkgutil
 import sys
 from collections.abc import Sequence
 
-from gaze_core.errors import GazeError
+from gaze_core.errors import GazeError, is_out_of_memory
 from gaze_vit import commands
 
 
@@ -36,6 +37,8 @@ def main(argv: Sequence[str] | None = None) -> int:
 
     A command that sets the default `flags=[]` receives there the flags that it did not declare.
     """
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8", errors="backslashreplace")
     args, rest = build_parser().parse_known_args(argv)
     if hasattr(args, "flags"):
         args.flags = rest
@@ -47,8 +50,13 @@ def main(argv: Sequence[str] | None = None) -> int:
     except (GazeError, OSError) as error:
         print(f"gaze-vit: {error}", file=sys.stderr)
         return 1
-    except MemoryError:
-        print("gaze-vit: out of memory. Free some, or lower the batch size or the image size.", file=sys.stderr)
+    except (MemoryError, RuntimeError) as error:
+        if not is_out_of_memory(error):
+            raise
+        print(
+            "gaze-vit: out of memory. Free some, lower the batch or image size, or leave the GPU with --use_cpu.",
+            file=sys.stderr,
+        )
         return 1
     except KeyboardInterrupt:
         print("gaze-vit: interrupted", file=sys.stderr)

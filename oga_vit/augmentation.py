@@ -9,6 +9,8 @@ from oga_vit.backbones import Backbone
 from oga_vit.oga_config import OGATrainingArguments
 from oga_vit.patches import Drawn, blanked_undrawn, draw_patches, normalized
 
+_MIN_IMAGES_OF_MEAN = 10
+
 
 def augmented(
     batch: Batch, args: OGATrainingArguments, backbone: Backbone, mean_heatmap: Tensor | None
@@ -30,6 +32,20 @@ def augmented(
     if backbone.needs_whole_grid:
         return {**batch, "pixel_values": blanked_undrawn(batch["pixel_values"], drawn, grid)}, None
     return batch, drawn
+
+
+def telling_mean(heatmaps: Tensor, args: OGATrainingArguments) -> Tensor | None:
+    """The mean of (images, rows, columns) heatmaps, if it tells where readers would look on an image without gaze.
+
+    It must be of many images, and the patches that the others' mean favours must hold most of each one's own gaze.
+    """
+    if len(heatmaps) < _MIN_IMAGES_OF_MEAN:
+        return None
+    others = blurred(heatmaps.sum(0) - heatmaps, args.patch_blur).flatten(1)
+    favoured = others.topk(max(1, round(args.patch_share * others.shape[1]))).indices
+    held = heatmaps.flatten(1).gather(1, favoured).sum(1) / heatmaps.sum((1, 2))
+    least = held.mean() - 2 * held.std() / len(held) ** 0.5
+    return heatmaps.sum(0) / heatmaps.sum() if least >= (1 + args.patch_share) / 2 else None
 
 
 def blurred(heatmaps: Tensor, sigma_cells: float) -> Tensor:

@@ -22,6 +22,7 @@ _UNRELATED_SETTINGS = (
     "label2id",
     "positive_label",
     "trained_by",
+    "views",
     "_name_or_path",
     "problem_type",
     "architectures",

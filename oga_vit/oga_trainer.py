@@ -18,7 +18,7 @@ from transformers.trainer_utils import TrainOutput
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.guidance import Guidance, MeanMaps
 from gaze_core.errors import GazeError
-from gaze_core.scores import GAZE_AGREEMENT
+from gaze_core.scores import GAZE_AGREEMENT, classes_of
 from gaze_core.training.cpu import fast_linear
 from gaze_core.training.examples import Examples
 from gaze_core.training.losses import IGNORED, Batch, Losses, mean_of
@@ -26,7 +26,7 @@ from gaze_core.training.scoped import reusing_memory
 from gaze_core.training.trainer import GazeTrainer
 from oga_vit.alignment import Alignment
 from oga_vit.attention import ALL_TOKENS
-from oga_vit.augmentation import augmented
+from oga_vit.augmentation import augmented, telling_mean
 from oga_vit.backbones import backbone_of, patch_grid
 from oga_vit.bias import best_shift
 from oga_vit.frozen import FrozenOutputs, frozen_digest
@@ -112,7 +112,9 @@ class OGATrainer(GazeTrainer):
             targets = Targets(grid) if part == "test" else Targets.for_training(args, heads, grid, training)
             examples.columns |= {name: MeanMaps(sources, *column) for name, column in targets.columns().items()}
         if part == "train":
-            self._take_in_gaze(examples.columns["heatmap"][row] for row, cases in enumerate(sources) if cases)
+            self._take_in_gaze(
+                (examples.columns["heatmap"][n], cohort.labels[n]) for n, cases in enumerate(sources) if cases
+            )
         if self.network.frozen_layers and not (part == "train" and args.varies_images):
             self._frozen_digest = self._frozen_digest or frozen_digest(self.network)
             precision = self.accelerator.native_amp and self.accelerator.mixed_precision
@@ -125,7 +127,9 @@ class OGATrainer(GazeTrainer):
         if self.training_cases is None and hasattr(rows, "__len__"):
             if self.args.gaze not in ("own", "none") or self.args.experts_only or self.args.weigh_by_duration:
                 raise GazeError("gaze, experts_only and weigh_by_duration need readings. Train on load_data's rows.")
-            self._take_in_gaze(rows[row].get("heatmap", 0) for row in range(len(rows)))
+            self._take_in_gaze(
+                (row.get("heatmap", 0), row["labels"]) for row in map(rows.__getitem__, range(len(rows)))
+            )
         return loader
 
     def attention_maps(self, pixel_values: ArrayLike) -> tuple[Tensor, Tensor]:
@@ -162,14 +166,16 @@ class OGATrainer(GazeTrainer):
         with torch.no_grad(), fast_linear(self.model), self.accelerator.autocast():
             yield
 
-    def _take_in_gaze(self, heatmaps: Iterable[ArrayLike]) -> None:
+    def _take_in_gaze(self, labelled: Iterable[tuple[ArrayLike, Any]]) -> None:
         """Require gaze where it is aligned with, and keep its mean where patches are drawn by that."""
         args = self.args
-        maps = (torch.as_tensor(one, dtype=torch.float32) for one in heatmaps if np.asarray(one).any())
+        maps = ((torch.as_tensor(one, dtype=torch.float32), label) for one, label in labelled if np.asarray(one).any())
         needs_mean = args.patch_by_mean and args.patch_share < 1 and args.gaze != "none"
         first = next(maps, None) if args.alpha or needs_mean else None
         if first is None and args.alpha:
             raise args.no_gaze_error()
         if first is not None and needs_mean:
-            total = sum(maps, first)
-            self._mean_heatmap = (total / total.sum()).to(args.device)
+            heatmaps, labels = zip(first, *maps, strict=True)
+            # What tells two classes apart may lie anywhere if neither has gaze.
+            is_of_all = len(np.unique(labels)) >= len(classes_of(self.model.config)) - 1
+            self._mean_heatmap = telling_mean(torch.stack(heatmaps).to(args.device), args) if is_of_all else None

@@ -7,11 +7,14 @@ from pathlib import Path
 
 import numpy as np
 import pandas as pd
+from PIL import Image
 from scipy.sparse import coo_array
 from scipy.sparse.csgraph import connected_components
 
+from gaze_core.data.images import Source
 from gaze_core.data.names import text_key
 from gaze_core.data.regions import Region
+from gaze_core.data.views import View
 from gaze_core.files import digest_of
 
 # What stored runs and studies know their data by. A field that is added here discards them all.
@@ -44,7 +47,8 @@ class Case:
 
     `columns` holds the label sheet's other cells as text, `eye` (OD or OS) and `split` in their standard spelling.
     `digest` identifies the pixels that a model can see, and `size` is (width, height). `heatmap`, where a
-    user gave one, is (rows, columns) and takes the place of the fixations.
+    user gave one, is (rows, columns) and takes the place of the fixations. `content` stands in for the file of an
+    image that came in memory. Near copies have the same `copy_of`.
     """
 
     image_id: str
@@ -56,6 +60,25 @@ class Case:
     digest: str = ""
     size: tuple[int, int] = (0, 0)
     heatmap: np.ndarray | None = None
+    view: View = field(default_factory=View)
+    content: Source | None = None
+    copy_of: str = ""
+
+    @property
+    def source(self) -> Source:
+        return self.path if self.content is None else self.content
+
+    @property
+    def layout(self) -> str:
+        return layout_of(self.columns)
+
+    @property
+    def eye(self) -> str:
+        return self.columns.get("eye", "")
+
+    def open(self) -> Image.Image:
+        """The picture as a model gets it, at full size."""
+        return self.view.open(self.source)
 
     @cached_property
     def xy(self) -> np.ndarray:
@@ -96,6 +119,9 @@ class Cohort:
     def has_gaze(self) -> np.ndarray:
         return np.array([case.has_gaze for case in self.cases], dtype=bool)
 
+    def regions_of(self, case: Case) -> tuple[Region, ...]:
+        return tuple(region for region in self.regions if region.applies_to(case.layout, case.eye))
+
     @property
     def names_patients(self) -> bool:
         """Whether the labels say whose each image is."""
@@ -114,14 +140,24 @@ class Cohort:
 
     @cached_property
     def groups(self) -> np.ndarray:
-        """A number for each case, shared by those that no split may part: one patient's, or identical images."""
+        """A number for each case, shared by those that no split may part: one patient's, or copies of one image."""
         n = len(self)
         if not n:
             return np.empty(0, dtype=np.int64)
         patients = _codes([text_key(case.patient) for case in self.cases])
-        pictures = _codes([case.digest or case.image_id for case in self.cases])
+        pictures = _codes([case.copy_of or case.digest or case.image_id for case in self.cases])
         links = coo_array((np.ones(n), (patients, n + pictures)), shape=(2 * n, 2 * n))
         return _codes(connected_components(links, directed=False)[1][patients])
+
+
+def layout_column(names: Iterable[str]) -> str | None:
+    """Which of the labels' columns tells reports of different devices apart."""
+    keys = {name.strip().casefold(): name for name in names}
+    return keys.get("layout") or keys.get("device")
+
+
+def layout_of(cells: Mapping[str, str]) -> str:
+    return cells.get(layout_column(cells) or "", "")
 
 
 def _named(record: object, fields: Iterable[str]) -> dict[str, object]:

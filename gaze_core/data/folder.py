@@ -1,110 +1,170 @@
 """Reading a data folder, and reporting all that is wrong with it at once."""
 
 import logging
-from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
-from gaze_core.data.cache import ImageCache, Size
-from gaze_core.data.cohort import Case, Cohort
-from gaze_core.data.label_table import read_labels
+from gaze_core.data.cache import Size, facts_of_all
+from gaze_core.data.cohort import Case, Cohort, layout_column
+from gaze_core.data.copies import with_copies
+from gaze_core.data.description import NONE, Description
+from gaze_core.data.folder_files import DataFolder
+from gaze_core.data.greys import with_shared_greys
+from gaze_core.data.halves import halved
+from gaze_core.data.hiding import misses
+from gaze_core.data.label_sheet import read_sheet
+from gaze_core.data.label_table import described_images, read_labels
 from gaze_core.data.labels import class_names, label_key
-from gaze_core.data.names import ImageIndex, text_key
+from gaze_core.data.names import text_key
 from gaze_core.data.reading_tables import read_readings
 from gaze_core.data.region_table import read_regions
-from gaze_core.data.regions import Region
-from gaze_core.data.tables import find_table, place
+from gaze_core.data.regions import Region, hidden_boxes
+from gaze_core.data.tables import place
+from gaze_core.data.views import View
 from gaze_core.errors import GazeError, Problems
-
-TABLES = ("labels", "fixations", "readers", "readings", "regions")
 
 log = logging.getLogger(__name__)
 
 
-def is_data_folder(folder: Path) -> bool:
-    """Whether `folder` has a table of labels and images/."""
-    return folder.is_dir() and images_folder(folder) is not None and find_table(folder, "labels") is not None
-
-
 def read_folder(folder: Path, sizes: Sequence[Size] = (), training: bool = True) -> Cohort:
-    """The cohort in a data folder. One `GazeError` lists every problem, with file and row.
-
-    Each image is decoded once, which checks it and leaves it in the cache at each of `sizes`. Without `training`, one
-    class is enough, and the `split` column may part a patient.
-    """
-    tables = read_tables(folder)
-    cohort = tables.open_images(sizes, training)
-    tables.problems.raise_if_any(folder)
-    return cohort
+    """The cohort in a data folder. One `GazeError` lists every problem, with file and row."""
+    return read_tables(folder).checked(folder, sizes, training)
 
 
 @dataclass(frozen=True, eq=False)
 class Tables:
-    """What a folder's tables say, before any image is opened. `cohort` has a case for each row of `labels`."""
+    """What the tables say, before any image is opened. `cohort` has a case for each row of `labels`.
+
+    `misses` gets the hidden regions that are evidently in the wrong place.
+    """
 
     cohort: Cohort
     labels: pd.DataFrame
-    unlabelled: tuple[str, ...]
     problems: Problems
+    unlabelled: tuple[str, ...] = ()
+    joins_copies: bool = True
+    misses: list[str] = field(default_factory=list)
+
+    def checked(self, where: object, sizes: Sequence[Size] = (), training: bool = True) -> Cohort:
+        """`open_images`, which says what was taken for granted and refuses any problem."""
+        cohort = self.open_images(sizes, training)
+        for line in (*self.problems.notes, *self.misses):
+            log.warning("%s", line)
+        self.problems.raise_if_any(where)
+        return cohort
 
     def open_images(self, sizes: Sequence[Size] = (), training: bool = True) -> Cohort:
-        """The cases whose image opens, with its size and digest. What is wrong is added to `problems`."""
-        cohort, table = self.cohort, self.labels
-        prepared = ImageCache(cohort.regions).prepare([case.path for case in cohort.cases], sizes)
-        cases = {}
-        for row, case, facts in zip(table.index, cohort.cases, prepared, strict=True):
+        """The cases whose image opens, with its size and digest. What is wrong is added to `problems`.
+
+        Each image is decoded once, and stays in the cache at each of `sizes`. Without `training`, one class is enough,
+        and the `split` column may part a patient.
+        """
+        table, viewed = self.labels, with_shared_greys(self.cohort.cases)
+        cases, found = {}, []
+        for row, case, facts in zip(table.index, viewed, facts_of_all(viewed, sizes), strict=True):
             if isinstance(facts, GazeError):
                 self.problems.add(f"{place(table, row)}: {facts}", "unreadable images")
             else:
                 cases[row] = replace(case, digest=facts.digest, size=facts.size)
+                found.append(facts)
         if training:
-            if len(cohort.classes) == 1:
-                only = cohort.classes[0]
+            if len(self.cohort.classes) == 1:
+                only = self.cohort.classes[0]
                 self.problems.add(
                     f"{table.attrs['file']}: every label is '{only}'. Training needs two or more classes."
                 )
             _check_sides(table, cases, self.problems)
-        return replace(cohort, cases=tuple(cases.values()))
+        cohort = replace(self.cohort, cases=tuple(cases.values()))
+        self.misses.extend(misses(cohort, [facts.looks for facts in found]))
+        return with_copies(cohort, [facts.sketch for facts in found], self.problems) if self.joins_copies else cohort
 
 
-def read_tables(folder: Path) -> Tables:
+def read_tables(path: Path) -> Tables:
     """The tables of a data folder, joined."""
-    labels, images = find_table(folder, "labels"), images_folder(folder)
-    if labels is None or images is None:
-        absent = "labels.csv or labels.xlsx" if labels is None else "folder images/"
-        raise GazeError(f"{folder} has no {absent}. A data folder holds images/ and labels.csv (image, label).")
-    problems, index = Problems(), ImageIndex(images.absolute())
-    table = read_labels(labels, index, problems)
-    classes = class_names(table["label"])
-    regions: tuple[Region, ...] = ()
-    if path := find_table(folder, "regions"):
-        with problems.collecting():
-            regions = read_regions(path, problems)
-    readings = read_readings(folder, index, classes, problems)
-    if unlabelled := sorted(index.paths.keys() - set(table["image"])):
-        log.info("%d files under images/ have no label in %s and are left out.", len(unlabelled), labels.name)
+    folder, problems = DataFolder(path), Problems()
+    table = read_labels(folder, problems)
+    classes, regions = class_names(table["label"]), tuple[Region, ...]()
+    with problems.collecting():
+        regions = read_regions(folder, problems)
+    _check_layouts(table, regions, problems)
+    readings = read_readings(folder, classes, problems)
+    if unlabelled := sorted(folder.index.paths.keys() - set(table["image"])):
+        log.info("%d images have no label in %s and are left out.", len(unlabelled), table.attrs["file"])
+
+    def case(image: str) -> Case:
+        return Case(image, folder.index.paths[image], -1, image, tuple(readings.get(image, ())))
+
+    cohort = labelled(Cohort((), (), regions, folder.is_synthetic), table, case)
+    cohort = replace(cohort, cases=tuple(in_view(one, folder.description, regions) for one in cohort.cases))
+    return Tables(cohort, table, problems, tuple(unlabelled), folder.description.near_copies != NONE)
+
+
+def labelled(cohort: Cohort, table: pd.DataFrame, case_of: Callable[[str], Case]) -> Cohort:
+    """The cohort with a case for each row of `checked_labels`."""
+    classes, cases = class_names(table["label"]), []
     numbers = {label_key(name): number for number, name in enumerate(classes)}
-    cases = []
     for cells in table.to_dict("records"):
-        image, label, patient = cells.pop("image"), numbers[label_key(cells.pop("label"))], cells.pop("patient")
-        cases.append(Case(image, index.paths[image], label, patient, tuple(readings.get(image, ())), cells))
-    cohort = Cohort(tuple(cases), classes, regions, (folder / "synthetic.json").exists())
-    return Tables(cohort, table, tuple(unlabelled), problems)
+        case, label, patient = case_of(cells.pop("image")), numbers[label_key(cells.pop("label"))], cells.pop("patient")
+        cases.append(replace(case, label=label, patient=patient, columns=cells))
+    return replace(cohort, cases=tuple(cases), classes=classes)
 
 
-def images_folder(folder: Path) -> Path | None:
-    return next((path for path in sorted(folder.iterdir()) if path.name.lower() == "images" and path.is_dir()), None)
+def unlabelled_cases(
+    folder: DataFolder, paths: Mapping[str, Path], classes: tuple[str, ...], with_columns: bool, with_gaze: bool
+) -> Cohort:
+    """Those images of a data folder, with the label -1. Its labels may be absent or wrong, and no image is opened."""
+    problems, said = Problems(), folder.description
+    regions = read_regions(folder, problems)
+    readings = read_readings(folder, classes, problems) if with_gaze else {}
+    problems.raise_if_any(folder.path)
+    columns = {}
+    if with_columns or any(region.layout or region.eye for region in regions):
+        sheet, bare = read_sheet(folder, problems), pd.DataFrame({"image": list(paths)})
+        bare.attrs["file"] = folder.path.name
+        table = described_images(bare if sheet is None else sheet, folder, problems)
+        columns = {cells.pop("image"): cells for cells in table.to_dict("records")}
+    cases = []
+    for name, path in paths.items():
+        for eye in said.halves or [""]:
+            cells = columns.get(name, {}) | ({"eye": eye} if eye else {})
+            case = Case(name, path, -1, name, tuple(readings.get(name, ())), cells)
+            cases.append(in_view(case, said, regions))
+    return Cohort(tuple(cases), classes, regions, folder.is_synthetic)
+
+
+def in_view(case: Case, said: Description, regions: Sequence[Region]) -> Case:
+    """The case as its folder says to show it."""
+    case = replace(case, view=View(said.page, hidden=hidden_boxes(regions, case.layout, case.eye), bits=said.bits))
+    return halved(case, case.eye, said.halves[case.eye]) if case.eye in said.halves else case
+
+
+def _check_layouts(table: pd.DataFrame, regions: Sequence[Region], problems: Problems) -> None:
+    """A layout that is spelled in two ways would keep its names."""
+    if not (known := {text_key(region.layout): region.layout for region in regions if region.layout}):
+        return
+    if (column := layout_column(table)) is None:
+        problems.add(
+            f"The regions have layouts, but {table.attrs['file']} does not. Give it a column layout or device."
+        )
+        return
+    for row, layout in table[column].drop_duplicates().items():
+        if text_key(layout) not in known:
+            problems.add(
+                f"{place(table, row)}: the {column} is '{layout}', but the regions' layouts are "
+                f"{', '.join(known.values())}. Spell it alike, or give it a row there, even one that hides nothing."
+            )
 
 
 def _check_sides(table: pd.DataFrame, cases: dict[object, Case], problems: Problems) -> None:
-    """Report each patient, and each set of identical images, that the `split` column parts."""
+    """Report each named patient, and each set of identical images, that the `split` column parts."""
     if "split" not in table:
         return
-    first: dict[tuple[str, str], object] = {}
+    first: dict[tuple[str, object], object] = {}
     for row, patient, side in table.loc[table["split"].ne(""), ["patient", "split"]].itertuples():
-        earlier = first.setdefault(("patient", text_key(patient)), row)
+        earlier = first.setdefault(("patient", row if table.attrs.get("guessed") else text_key(patient)), row)
         what, kind = f"patient '{patient}'", "patients on two sides"
         if table.at[earlier, "split"] == side and row in cases:
             earlier = first.setdefault(("pixels", cases[row].digest), row)

@@ -70,12 +70,12 @@ class Guidance:
         return mean_heatmap((case.xy for case in self.training.cases), grid)
 
     def _shown(self, grid: tuple[int, int]) -> np.ndarray:
-        """Which cells have their centre outside every hidden region. Blank patches would weaken the random control."""
+        """Which cells have their centre outside the hidden regions. Blank patches would weaken the random control."""
         y, x = np.meshgrid(*((np.arange(count) + 0.5) / count for count in grid), indexing="ij")
-        shown = np.ones(grid, dtype=bool)
-        for region in self.training.regions:
-            if region.hide:
-                shown &= (x < region.left) | (x > region.right) | (y < region.top) | (y > region.bottom)
+        shown = np.zeros(grid, dtype=bool)
+        for boxes in {case.view.hidden for case in self.training.cases}:
+            inside = [(left <= x) & (x <= right) & (top <= y) & (y <= bottom) for left, top, right, bottom in boxes]
+            shown |= ~np.any(inside, axis=0)
         return shown
 
 

@@ -1,11 +1,15 @@
-"""Opening an image file as a viewer shows it. The content decides the format, not the file name."""
+"""Decoding an image file. The content decides the format, not the file name."""
 
 import io
+import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Any, TypeAlias
 
 import numpy as np
+import pyarrow as pa
 from PIL import (
     BmpImagePlugin,
     ExifTags,
@@ -21,7 +25,7 @@ from PIL import (
     WebPImagePlugin,
 )
 
-from gaze_core.data.pixels import check_size, to_8_bits
+from gaze_core.data.pixels import Decoded, check_size, page_index
 from gaze_core.errors import GazeError
 
 _DICOM_SUFFIXES = frozenset({".dcm", ".dicom"})
@@ -40,6 +44,11 @@ _RASTER_FORMATS: dict[tuple[bytes, ...], type[ImageFile.ImageFile]] = {
     (b"\x00\x00\x00\x0cjP", b"\xff\x4f\xff\x51"): Jpeg2KImagePlugin.Jpeg2KImageFile,
     (b"P2", b"P3", b"P5", b"P6"): PpmImagePlugin.PpmImageFile,
 }
+_UNMISTAKABLE = (b"\x89PNG", b"\xff\xd8\xff", b"II*\x00", b"MM\x00*", b"%PDF-")
+_DEEP_MODES = {"I;16": "16 bits", "I": "32 bits", "F": "floats"}
+
+Source: TypeAlias = Path | pa.Buffer | Image.Image
+"""An image's file, that file's bytes, or the image itself."""
 
 
 class _WholeFile(io.BufferedReader):
@@ -54,37 +63,33 @@ class _WholeFile(io.BufferedReader):
         return data
 
 
-def open_image(path: str | Path) -> Image.Image:
-    """The image in RGB, fully loaded: upright, on white where it is transparent, and scaled to 8 bits."""
-    with _reading(Path(path)) as (file, kind):
+def decode(source: Source, page: int | None = None, plain: bool = False) -> Decoded:
+    """The picture, fully loaded: upright, and on white where it is transparent. `plain` is for `open_dicom`."""
+    if isinstance(source, Image.Image):
+        return _decoded(ImageOps.exif_transpose(source))
+    with _reading(source) as (file, kind):
         if kind == "dicom":
-            from gaze_core.data.dicom import open_dicom
-
-            return open_dicom(file)
+            return _dicom().open_dicom(file, page, plain)
         if kind == "pdf":
-            from gaze_core.data.pdf import render_pdf
-
-            return render_pdf(file.read())
-        image = _raster_header(file)
+            return _decoded(_pdf().render_pdf(file.read(), page))
+        image = _raster_header(file, page)
         file.decoding = image.format != "JPEG2000"  # Its decoder reads to the end, and reports a short file itself.
         image.load()
         file.decoding = False
         ImageOps.exif_transpose(image, in_place=True)
-        return _to_rgb(image)
+        return _decoded(image)
 
 
-def image_size(path: str | Path) -> tuple[int, int]:
-    """The (width, height) of `open_image(path)`, from the file's header."""
-    with _reading(Path(path)) as (file, kind):
+def image_size(source: Source | str, page: int | None = None) -> tuple[int, int]:
+    """The (width, height) that `decode` gives, from the file's header."""
+    if isinstance(source, Image.Image):
+        return source.size
+    with _reading(source) as (file, kind):
         if kind == "dicom":
-            from gaze_core.data.dicom import dicom_size
-
-            return dicom_size(file)
+            return _dicom().dicom_size(file, page)
         if kind == "pdf":
-            from gaze_core.data.pdf import pdf_size
-
-            return pdf_size(file.read())
-        image = _raster_header(file)
+            return _pdf().pdf_size(file.read(), page)
+        image = _raster_header(file, page)
         if image.format == "TIFF":  # Pillow reports a TIFF's size already upright.
             return image.size
         # The PNG class's own `getexif` decodes every pixel, in case the tag stands behind them.
@@ -93,57 +98,103 @@ def image_size(path: str | Path) -> tuple[int, int]:
         return (image.height, image.width) if sideways else image.size
 
 
+def pixel_kind(source: Source, page: int | None = None) -> str:
+    """From the header: a name for values that come with no scale, `WINDOWED` for another DICOM, or else nothing."""
+    if isinstance(source, Image.Image):
+        return _DEEP_MODES.get(source.mode[:4], "")
+    with _reading(source) as (file, kind):
+        if kind == "raster":
+            return pixel_kind(_raster_header(file, page))
+        return _dicom().dicom_kind(file) if kind == "dicom" else ""
+
+
+def patient_in_header(source: Source) -> str:
+    """A DICOM's patient id. It is empty for any other file."""
+    if isinstance(source, Image.Image):
+        return ""
+    with _reading(source) as (file, kind):
+        return _dicom().dicom_patient(file) if kind == "dicom" else ""
+
+
+def is_image(path: Path) -> bool:
+    """By its suffix or, as the files of a DICOM disc have none, by how it begins."""
+    if path.suffix.lower() in IMAGE_SUFFIXES:
+        return True
+    if path.name.upper() == "DICOMDIR" or not (path.is_file() and os.access(path, os.R_OK)):
+        return False
+    with path.open("rb") as file:
+        head = file.read(132)
+    return _is_dicom(head) or (not path.suffix[1:].isalpha() and head.startswith(_UNMISTAKABLE))
+
+
+def _is_dicom(head: bytes) -> bool:
+    """An old one has no preamble, and begins with a tag of group 8."""
+    return head[128:] == b"DICM" or re.match(b"\x08\x00[\x00\x05\x08\x16]\x00", head) is not None
+
+
+def _dicom() -> Any:
+    from gaze_core.data import dicom
+
+    return dicom
+
+
+def _pdf() -> Any:
+    from gaze_core.data import pdf
+
+    return pdf
+
+
 @contextmanager
-def _reading(path: Path) -> Iterator[tuple[_WholeFile, str]]:
+def _reading(source: Path | pa.Buffer | str) -> Iterator[tuple[_WholeFile, str]]:
     """Yield the open file and its kind, and turn whatever a decoder raises into a message that names the file."""
+    name = "An image" if isinstance(source, pa.Buffer) else str(source)
     try:
-        with _WholeFile(io.FileIO(path)) as file:
+        raw: Any = io.BytesIO(source) if isinstance(source, pa.Buffer) else io.FileIO(source)
+        with _WholeFile(raw) as file:
             head = file.read(132)
             file.seek(0)
-            if head[128:] == b"DICM":
+            is_raster = any(map(head.startswith, _RASTER_FORMATS))
+            if _is_dicom(head):
                 yield file, "dicom"
             elif b"%PDF-" in head:
                 yield file, "pdf"
-            elif path.suffix.lower() in _DICOM_SUFFIXES and not any(map(head.startswith, _RASTER_FORMATS)):
-                yield file, "dicom"
             else:
-                yield file, "raster"
+                yield file, "dicom" if Path(name).suffix.lower() in _DICOM_SUFFIXES and not is_raster else "raster"
     except GazeError as error:
-        raise GazeError(f"{path} {error}") from None
+        raise GazeError(f"{name} {error}") from None
     except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-        raise GazeError(f"{path} cannot be opened ({error.strerror}). Check the path and its permissions.") from None
+        raise GazeError(f"{name} cannot be opened ({error.strerror}). Check the path and its permissions.") from None
     except MemoryError:
-        raise GazeError(f"{path} does not fit in the memory that is left. Free some, or shrink the image.") from None
+        raise GazeError(f"{name} does not fit in the memory that is left. Free some, or shrink the image.") from None
     except ImportError:
         raise
-    except Exception as error:  # Decoders raise a dozen unrelated types for a damaged file.
-        raise GazeError(f"{path} is damaged or incomplete ({error}). Copy or export it again.") from error
+    except Exception as error:  # Decoders raise a dozen unrelated types, and none of them tells the cause.
+        said = " ".join(re.sub(r"<[^>]* at 0x\w+>", "", str(error)).split())
+        raise GazeError(
+            f"{name} cannot be decoded ({said}). If a viewer shows it whole, save it from there as a PNG. If not, it "
+            "is damaged or incomplete: copy or export it again."
+        ) from error
 
 
-def _raster_header(file: _WholeFile) -> ImageFile.ImageFile:
+def _raster_header(file: _WholeFile, page: int | None) -> ImageFile.ImageFile:
     head = file.peek(16)
-    for magic, image_class in _RASTER_FORMATS.items():
-        if head.startswith(magic):
-            image = image_class(file)
-            check_size(*image.size)
-            if _has_more_pages(image):
-                raise GazeError("holds several pages or frames. Save the one that was read as a file of its own.")
-            return image
-    what = "is not an image in a known format" if head else "is empty"
-    raise GazeError(f"{what}. Export it again as PNG, JPEG, TIFF, PDF or DICOM.")
+    image_class = next((one for magic, one in _RASTER_FORMATS.items() if head.startswith(magic)), None)
+    if image_class is None:
+        what = "is not an image in a known format" if head else "is empty"
+        raise GazeError(f"{what}. Export it again as PNG, JPEG, TIFF, PDF or DICOM.")
+    image = image_class(file)
+    if getattr(image, "is_animated", False):
+        pages = [number for number in range(getattr(image, "n_frames", 1)) if not _is_thumbnail(image, number)]
+        image.seek(pages[page_index(page, len(pages))])
+    check_size(*image.size)
+    return image
 
 
-def _has_more_pages(image: ImageFile.ImageFile) -> bool:
-    if not getattr(image, "is_animated", False):
+def _is_thumbnail(image: ImageFile.ImageFile, page: int) -> bool:
+    if not (page and isinstance(image, TiffImagePlugin.TiffImageFile)):
         return False
-    if not isinstance(image, TiffImagePlugin.TiffImageFile):
-        return True
-    for page in range(1, image.n_frames):
-        image.seek(page)
-        if not image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1:  # Bit 0 marks a thumbnail.
-            return True
-    image.seek(0)
-    return False
+    image.seek(page)
+    return bool(image.tag_v2.get(ExifTags.Base.NewSubfileType, 0) & 1)
 
 
 def _has_late_exif(file: _WholeFile) -> bool:
@@ -158,11 +209,14 @@ def _has_late_exif(file: _WholeFile) -> bool:
     return False
 
 
+def _decoded(image: Image.Image) -> Decoded:
+    if not pixel_kind(image):
+        return Decoded(_to_rgb(image), image.size)
+    white_is_zero = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
+    return Decoded(np.nan_to_num(np.asarray(image), posinf=0, neginf=0), image.size, white_is_zero)
+
+
 def _to_rgb(image: Image.Image) -> Image.Image:
-    if image.mode.startswith(("I", "F")):
-        grey = to_8_bits(np.asarray(image))
-        white_is_zero = getattr(image, "tag_v2", {}).get(ExifTags.Base.PhotometricInterpretation) == 0
-        return Image.fromarray(255 - grey if white_is_zero else grey).convert("RGB")
     if image.has_transparency_data:
         layer = image if image.mode == "RGBA" else image.convert("RGBA")
         paper = Image.new("RGB", image.size, "white")

@@ -12,7 +12,7 @@ _POSITIVE = frozenset(
     | {"sick", "case", "present", "malignant", "cancer", "tumor", "tumour", "pathological", "referable"}
 )
 _NEGATIVE = frozenset(
-    {"0", "-1", "no", "n", "false", "negative", "neg", "healthy", "normal", "control", "absent", "benign"}
+    {"0", "-1", "-", "no", "n", "false", "negative", "neg", "healthy", "normal", "control", "absent", "benign"}
 )
 
 
@@ -57,6 +57,11 @@ def positive_index(classes: Sequence[str], positive_label: str | None = None) ->
     if index is None:
         raise GazeError(f"Which of the classes {listed} is the positive one? Name it with --positive_label.")
     return index
+
+
+def is_known_class(name: str) -> bool:
+    """Whether a name such as `normal` or `malignant` can hardly be anything but a class."""
+    return len(key := label_key(name)) > 3 and key in _POSITIVE | _NEGATIVE
 
 
 def _recognised_positive(pair: Sequence[str]) -> int | None:

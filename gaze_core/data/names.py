@@ -5,10 +5,20 @@ import os
 import re
 import unicodedata
 from collections import defaultdict
+from collections.abc import Collection, Iterable
 from pathlib import Path, PurePosixPath
 
-from gaze_core.data.images import IMAGE_SUFFIXES
+from gaze_core.data.images import is_image
 from gaze_core.errors import GazeError
+
+EYES = dict.fromkeys(("od", "right", "r", "re", "right eye"), "OD") | dict.fromkeys(
+    ("os", "left", "l", "le", "left eye"), "OS"
+)
+SPLITS = {
+    **dict.fromkeys(("train", "training", "trn"), "train"),
+    **dict.fromkeys(("validation", "val", "valid", "validate", "dev", "tune", "tuning"), "validation"),
+    **dict.fromkeys(("test", "testing", "tst", "holdout", "heldout"), "test"),
+}
 
 
 def text_key(text: str) -> str:
@@ -16,13 +26,37 @@ def text_key(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
-def list_images(folder: Path) -> list[Path]:
-    """The image files at any depth below `folder`, sorted, without hidden files and folders."""
-    found = []
+def readable(path: object) -> str:
+    """A path as text. A name that is not UTF-8 on disk is read as Windows wrote it."""
+    name = str(path)
+    return (
+        name
+        if name.isascii()
+        else re.sub("[\udc80-\udcff]", lambda byte: bytes([ord(byte[0]) - 0xDC00]).decode("cp1252", "replace"), name)
+    )
+
+
+def split_named(text: str) -> str:
+    """The part that a cell or a folder's name such as `Training set` means, or nothing."""
+    return SPLITS.get(re.sub(r"[\W_]+|(?:set|data|images)$", "", text_key(text)), "")
+
+
+def eye_in_name(image_id: str) -> str:
+    """OD or OS, if the path names that eye and not the other."""
+    words = re.findall(r"[^\W\d_]+", text_key("/".join(PurePosixPath(image_id).parts[-2:])))
+    named = {EYES[word] for word in words if word in EYES}
+    return named.pop() if len(named) == 1 else ""
+
+
+def list_images(folder: Path, without: Collection[Path] = ()) -> tuple[list[Path], list[Path]]:
+    """The images at any depth below `folder`, and the other files, both sorted and without what is hidden."""
+    found: dict[bool, list[Path]] = {True: [], False: []}
     for parent, folders, files in os.walk(folder, followlinks=True):
-        folders[:] = [name for name in folders if not name.startswith(".") and not _leads_back(Path(parent, name))]
-        found += [Path(parent, name) for name in files if not name.startswith(".")]
-    return sorted(path for path in found if path.suffix.lower() in IMAGE_SUFFIXES)
+        below = (Path(parent, name) for name in folders if not name.startswith((".", "__MACOSX")))
+        folders[:] = [path.name for path in below if path not in without and not _leads_back(path)]
+        for path in (Path(parent, name) for name in files if not name.startswith(".")):
+            found[is_image(path)].append(path)
+    return sorted(found[True]), sorted(found[False])
 
 
 def _leads_back(folder: Path) -> bool:
@@ -32,9 +66,10 @@ def _leads_back(folder: Path) -> bool:
 class ImageIndex:
     """The images below one folder. An image's id is its path from there, with forward slashes."""
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, files: Iterable[Path] | None = None) -> None:
         self.folder = folder
-        self.paths = {path.relative_to(folder).as_posix(): path for path in list_images(folder)}
+        files = list_images(folder)[0] if files is None else files
+        self.paths = {readable(path.relative_to(folder).as_posix()): path for path in files}
         self._whole: dict[str, list[str]] = defaultdict(list)
         self._endings: dict[str, list[str]] = defaultdict(list)
         self._numbered: dict[str, list[str]] = defaultdict(list)
@@ -43,7 +78,7 @@ class ImageIndex:
             if path.stem.isdecimal():
                 self._numbered[path.stem.lstrip("0")].append(image_id)
             self._whole[str(path)].append(image_id)
-            for parts in (path.parts, path.with_suffix("").parts):
+            for parts in {path.parts, path.with_suffix("").parts}:
                 for start in range(len(parts)):
                     self._endings["/".join(parts[start:])].append(image_id)
         self._subfolders = {text_key(part) for image_id in self.paths for part in image_id.split("/")[:-1]}

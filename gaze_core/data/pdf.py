@@ -1,4 +1,4 @@
-"""Rendering a one-page PDF report."""
+"""Rendering a page of a PDF report."""
 
 import math
 import threading
@@ -8,6 +8,7 @@ from contextlib import closing, contextmanager
 import pypdfium2 as pdfium
 from PIL import Image
 
+from gaze_core.data.pixels import page_index
 from gaze_core.errors import GazeError
 
 DPI = 200
@@ -15,21 +16,21 @@ LONGEST_SIDE_PX = 6000
 _PDFIUM = threading.Lock()  # The library is not thread-safe, even across documents.
 
 
-def render_pdf(data: bytes) -> Image.Image:
+def render_pdf(data: bytes, number: int | None) -> Image.Image:
     """The page in RGB on white, with its annotations and filled-in form fields."""
-    with _only_page(data) as (page, scale), closing(page.render(scale=scale)) as bitmap:
+    with _page(data, number) as (page, scale), closing(page.render(scale=scale)) as bitmap:
         return bitmap.to_pil().convert("RGB")
 
 
-def pdf_size(data: bytes) -> tuple[int, int]:
-    """The (width, height) of `render_pdf(data)`."""
-    with _only_page(data) as (page, scale):
+def pdf_size(data: bytes, number: int | None) -> tuple[int, int]:
+    """The (width, height) of `render_pdf(data, number)`."""
+    with _page(data, number) as (page, scale):
         width, height = page.get_size()
         return math.ceil(width * scale), math.ceil(height * scale)
 
 
 @contextmanager
-def _only_page(data: bytes) -> Iterator[tuple[pdfium.PdfPage, float]]:
+def _page(data: bytes, number: int | None) -> Iterator[tuple[pdfium.PdfPage, float]]:
     """Yield the page and its pixels per point."""
     with _PDFIUM:
         try:
@@ -39,8 +40,6 @@ def _only_page(data: bytes) -> Iterator[tuple[pdfium.PdfPage, float]]:
                 raise GazeError("is protected by a password. Save a copy without one.") from None
             raise
         with closing(document):
-            if len(document) != 1:
-                raise GazeError(f"holds {len(document)} pages. Save the one that was read as a file of its own.")
             document.init_forms()
-            with closing(document[0]) as page:
+            with closing(document[page_index(number, len(document))]) as page:
                 yield page, min(DPI / 72, LONGEST_SIDE_PX / max(page.get_size()))

@@ -1,6 +1,7 @@
 """fixations.csv, readings.csv and readers.csv, joined into each image's readings."""
 
 import logging
+import re
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
@@ -10,34 +11,34 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.data.cohort import Reading
-from gaze_core.data.label_table import resolve_images
+from gaze_core.data.folder_files import DataFolder
+from gaze_core.data.label_table import merged, resolve_images
 from gaze_core.data.labels import label_key, name_key, whole_number
 from gaze_core.data.names import ImageIndex
-from gaze_core.data.tables import find_table, is_missing, place, read_table, to_numbers
+from gaze_core.data.tables import header_key, is_missing, place, read_table, to_numbers
 from gaze_core.errors import Problems
 
 Readings = dict[tuple[str, str], dict[str, Reading]]
 """By image and reader's key, then by trial's key."""
+_TRIAL = re.compile("trials?(id|no|nr|num|number|index)?")
 
 log = logging.getLogger(__name__)
 
 
-def read_readings(
-    folder: Path, images: ImageIndex, classes: Sequence[str], problems: Problems
-) -> dict[str, list[Reading]]:
+def read_readings(folder: DataFolder, classes: Sequence[str], problems: Problems) -> dict[str, list[Reading]]:
     """Each image's readings, in the tables' order."""
     readings: Readings = defaultdict(dict)
     roles = None
-    if path := find_table(folder, "fixations"):
+    if path := folder.table("fixations"):
         with problems.collecting():
-            _add_fixations(readings, path, images, problems)
-    if path := find_table(folder, "readings"):
+            _add_fixations(readings, path, folder.index, problems)
+    if path := folder.table("readings"):
         with problems.collecting():
-            _add_conclusions(readings, path, images, classes, problems)
+            _add_conclusions(readings, path, folder, classes, problems)
     names: dict[str, str] = {}
     for (_, reader), trials in readings.items():
         names.setdefault(reader, next(iter(trials.values())).reader)
-    if path := find_table(folder, "readers"):
+    if path := folder.table("readers"):
         with problems.collecting():
             roles = _read_roles(path, names, problems)
     by_image: dict[str, list[Reading]] = defaultdict(list)
@@ -49,7 +50,8 @@ def read_readings(
 
 def _with_keys(table: pd.DataFrame, images: ImageIndex, problems: Problems) -> pd.DataFrame:
     """The rows that name an image and a reader, with the columns that identify a reading."""
-    table = table.assign(image=resolve_images(table, images, problems), trial=table.get("trial", ""))
+    trials = (table[name] for name in ("trial", *table) if name in table and _TRIAL.fullmatch(header_key(name)))
+    table = table.assign(image=resolve_images(table, images, problems), trial=next(trials, ""))
     for row in table.index[table["reader"].eq("")]:
         problems.add(f"{place(table, row)}: the reader is empty. Fill it in.", "empty readers")
     for column in ("reader", "trial"):
@@ -87,7 +89,7 @@ def _add_fixations(readings: Readings, path: Path, images: ImageIndex, problems:
 
 
 def _add_conclusions(
-    readings: Readings, path: Path, images: ImageIndex, classes: Sequence[str], problems: Problems
+    readings: Readings, path: Path, folder: DataFolder, classes: Sequence[str], problems: Problems
 ) -> None:
     table = read_table(path, ["image", "reader"], ["trial", "score", "diagnosis"])
     if "score" not in table and "diagnosis" not in table:
@@ -99,12 +101,12 @@ def _add_conclusions(
     if 0 < table["score"].max() <= 1:
         problems.add(f"{path.name}: no score is above 1, but scores run from 0 to 100. Multiply them by 100.")
     known = {label_key(name): name for name in classes}
-    diagnoses = table["diagnosis"].map(lambda cell: known.get(label_key(cell), ""))
+    diagnoses = merged(table["diagnosis"], folder.description).map(lambda cell: known.get(label_key(cell), ""))
     for row in table.index[diagnoses.eq("") & ~is_missing(table["diagnosis"])]:
         cell = table.at[row, "diagnosis"]
         message = f"{place(table, row)}: the diagnosis '{cell}' is none of the labels ({', '.join(classes)})."
         problems.add(f"{message} Write one of them, or leave it empty.", "unknown diagnoses")
-    table = _with_keys(table.assign(diagnosis=diagnoses), images, problems)
+    table = _with_keys(table.assign(diagnosis=diagnoses), folder.index, problems)
     table = table.drop_duplicates(["image", "reader_key", "trial_key", "score", "diagnosis"])
     alone = ~table.duplicated(["image", "reader_key"], keep=False)
     twice = table.duplicated(["image", "reader_key", "trial_key"])

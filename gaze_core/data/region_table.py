@@ -1,26 +1,42 @@
-"""regions.csv: a row a panel of the report."""
+"""regions.csv: a row a panel of the report. What is nearly that table, or nearly its `hide`, is taken or refused."""
 
 import math
+import re
+from contextlib import suppress
 from pathlib import Path
 
-from gaze_core.data.label_table import standard_spelling
+import pandas as pd
+
+from gaze_core.data.cohort import layout_column
+from gaze_core.data.folder_files import DataFolder
+from gaze_core.data.halves import in_halves
+from gaze_core.data.label_columns import with_eye, words_of
+from gaze_core.data.label_table import standard_spelling, with_standard_eye
+from gaze_core.data.labels import label_key
 from gaze_core.data.regions import EDGES, Region
-from gaze_core.data.tables import place, read_table, to_numbers
-from gaze_core.errors import Problems
+from gaze_core.data.table_file import TableFile
+from gaze_core.data.tables import TABLE_SUFFIXES, header_key, is_missing, place, read_table, to_numbers
+from gaze_core.errors import GazeError, Problems
 
-_HIDE = {"yes": ("yes", "y", "true", "1", "x", "hide", "hidden"), "no": ("no", "n", "false", "0", "show")}
+_HIDING = re.compile(r"hid+en?|hiding|redact\w*|blank\w*|black\w*|censor\w*|mask(ed)?|obscured?|anonymi\w*|private|phi")
+_SHOWING = re.compile(r"shown?|visible|keep")
+_TICKS = dict.fromkeys(("yes", "y", "true", "1", "x", "✓"), "yes") | dict.fromkeys(("no", "n", "false", "0"), "no")
+_SMALL_BYTES = 2**20
 
 
-def read_regions(path: Path, problems: Problems) -> tuple[Region, ...]:
-    """The regions whose rows are sound. The others go to `problems`."""
-    table = read_table(path, ["name", *EDGES], ["hide", "hidden"])
-    column = next((name for name in ("hide", "hidden") if name in table), None)
-    hide = standard_spelling(table, column, _HIDE, problems) if column else {}
+def read_regions(folder: DataFolder, problems: Problems) -> tuple[Region, ...]:
+    """The regions whose rows are sound, as parts of each eye's half where there are halves."""
+    if (path := folder.table("regions")) is None:
+        _refuse_strays(folder)
+        return ()
+    table = with_standard_eye(with_eye(read_table(path, ["name", *EDGES], ["hide", "eye"]), problems), problems)
+    hides, layout = _hides(table, problems), layout_column(table)
+    whose = table.reindex(columns=[layout, "eye"], fill_value="").apply(lambda cells: cells.mask(is_missing(cells), ""))
     regions = []
     for row, left, top, right, bottom in to_numbers(table, EDGES, problems).itertuples():
         if 0 <= left < right <= 1 and 0 <= top < bottom <= 1:
             name = table.at[row, "name"] or f"row {row}"
-            regions.append(Region(name, left, top, right, bottom, hide.get(row) == "yes"))
+            regions.append(Region(name, left, top, right, bottom, bool(hides[row]), *whose.loc[row]))
         elif math.isnan(left + top + right + bottom):
             problems.add(f"{place(table, row)}: a region needs a number for each of its four edges.", "bad regions")
         else:
@@ -29,4 +45,53 @@ def read_regions(path: Path, problems: Problems) -> tuple[Region, ...]:
                 "Divide pixels by the image's width and height.",
                 "bad regions",
             )
-    return tuple(regions)
+    if not hides.any():
+        problems.note(f"{path.name} hides nothing. To blank a region, give it yes in a column `hide`.")
+    halves = folder.description.halves
+    return in_halves(regions, halves) if halves else tuple(regions)
+
+
+def _hides(table: pd.DataFrame, problems: Problems) -> pd.Series:
+    """Whether any column says to hide each row."""
+    hides, others = pd.Series(False, table.index), table.columns.difference(["name", "eye", *EDGES], sort=False)
+    hiding, showing = (
+        [one for one in others if any(map(kind.fullmatch, words_of(one)))] for kind in (_HIDING, _SHOWING)
+    )
+    unclear = [name for name in (*hiding, *showing) if {"not", "no", "dont", "t", "never"} & set(words_of(name))]
+    for name in set(hiding) - set(showing) - set(unclear):
+        hides |= standard_spelling(table, name, _hide_cell, "yes or no", problems).eq("yes")
+    for name in set(showing) - set(hiding) - set(unclear):
+        hides |= standard_spelling(table, name, _TICKS.get, "yes or no", problems).eq("no")
+    for name in others if not (set(hiding) ^ set(showing)) - set(unclear) else ():
+        cells = {label_key(cell) for cell in table.loc[~is_missing(table[name]), name]}
+        if cells and all(map(_hide_cell, cells)):
+            problems.add(
+                f"{table.attrs['file']}: if '{name}' says what to hide, call it hide. If not, add a column hide."
+            )
+    return hides
+
+
+def _hide_cell(cell: str) -> str | None:
+    return "yes" if _HIDING.fullmatch(cell) else "no" if _SHOWING.fullmatch(cell) else _TICKS.get(cell)
+
+
+def _refuse_strays(folder: DataFolder) -> None:
+    """Regions under another name, or among the images, would hide nothing."""
+    for path in sorted({*folder.path.absolute().iterdir(), *folder.images.glob("[Rr][Ee]*")}):
+        if (
+            path.suffix.lower() in (*TABLE_SUFFIXES, ".txt", ".ods")
+            and path.name[0] not in ".~"
+            and _lists_regions(path)
+        ):
+            raise GazeError(
+                f"{path} lists regions, but is not read. Save it as regions.csv in {folder.path}, or move it away."
+            )
+
+
+def _lists_regions(path: Path) -> bool:
+    """A table of boxes on single images is another thing."""
+    with suppress(GazeError, OSError):
+        for row in TableFile(path).headers() if path.stat().st_size < _SMALL_BYTES else ():
+            if (keys := set(map(header_key, row.columns))) >= set(EDGES):
+                return not any(re.search("image|file|img", key) for key in keys)
+    return False

@@ -1,7 +1,9 @@
 """A case as a row: the one schema of `load_data` and of a data set on the Hub."""
 
+import json
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -9,9 +11,12 @@ import numpy as np
 import pyarrow as pa
 
 from gaze_core.data.cohort import Case, Reading
+from gaze_core.data.names import readable
+from gaze_core.data.views import View
 from gaze_core.errors import GazeError
 
 SERIES = ["x", "y", "start_ms", "duration_ms"]
+_VIEW = "#view="
 _READING = pa.struct(
     {"reader": pa.string(), "trial": pa.string(), "role": pa.string(), "score": pa.float64(), "diagnosis": pa.string()}
     | dict.fromkeys(SERIES, pa.list_(pa.float64()))
@@ -31,30 +36,46 @@ def sheet_column(name: str, taken: Mapping[str, pa.DataType] = COLUMNS) -> str:
     return f"sheet_{name}" if name.removeprefix("sheet_") in taken else name
 
 
-def to_row(case: Case, taken: Mapping[str, pa.DataType] = COLUMNS) -> dict[str, Any]:
+def to_row(case: Case, usual: View, taken: Mapping[str, pa.DataType] = COLUMNS) -> dict[str, Any]:
+    """A view other than the `usual` one stands behind the image's path, and so does a path that is not UTF-8."""
+    path = readable(case.path)
+    path += (
+        "" if (path, case.view) == (str(case.path), usual) else _VIEW + json.dumps([str(case.path), case.view.entries])
+    )
     readings = [vars(reading) | {"x": reading.xy[:, 0], "y": reading.xy[:, 1]} for reading in case.readings]
     row = vars(case) | {
-        "image": {"bytes": None, "path": str(case.path)},
+        "image": {"bytes": None, "path": path},
         "readings": [{name: reading[name] for name in _READING.names} for reading in readings],
     }
     sheet = {sheet_column(name, taken): cell for name, cell in case.columns.items()}
     return {name: row[name] for name in COLUMNS} | sheet
 
 
-def from_row(row: Mapping[str, Any]) -> Case:
-    """A row as a user hands it over. She may have changed or removed columns, or added a `heatmap`."""
-    if row["image"]["bytes"] is not None:
-        raise GazeError(
-            "This data set holds its own copies of the images. Train on load_data(folder), or give each row "
-            "pixel_values, labels and heatmap yourself."
-        )
-    name, label = row.get("image_id", row["image"]["path"]), _added(row, "labels", row.get("label"))
+def path_and_view(written: str, usual: View) -> tuple[Path, View]:
+    path, _, more = written.partition(_VIEW)
+    path, entries = json.loads(more) if more else (path, usual.entries)
+    return Path(path), View.of(entries)
+
+
+def from_row(row: Mapping[str, Any], image: Case) -> Case:
+    """A row as a user hands it over, for that `image`. She may have changed its columns, or added a `heatmap`."""
+    name = image.image_id
+    is_given = _added(row, "heatmap", "") != "" or re.search(r"\.[a-z]{3,4}$", row.get("heatmap", ""), re.IGNORECASE)
+    texts = {column: cell for column, cell in row.items() if column not in COLUMNS and isinstance(cell, str)}
+    return replace(
+        image,
+        patient=str(row.get("patient", name)),
+        readings=tuple(map(_reading, row.get("readings") or ())),
+        columns=texts,
+        heatmap=_heatmap(name, row["heatmap"]) if is_given else None,
+    )
+
+
+def label_in(row: Mapping[str, Any], name: str) -> int:
+    label = _added(row, "labels", row.get("label"))
     if not isinstance(label, int):
         raise GazeError(f"The label of {name} is {label}. Give each image one class, as its number.")
-    readings = tuple(map(_reading, row.get("readings", ())))
-    is_given = _added(row, "heatmap", "") != "" or re.search(r"\.[a-z]{3,4}$", row.get("heatmap", ""), re.IGNORECASE)
-    heatmap = _heatmap(name, row["heatmap"]) if is_given else None
-    return Case(name, Path(row["image"]["path"]), label, row.get("patient", name), readings, heatmap=heatmap)
+    return label
 
 
 def _added(row: Mapping[str, Any], column: str, otherwise: Any) -> Any:

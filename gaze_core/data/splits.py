@@ -1,5 +1,6 @@
-"""Stratified splits that keep each patient, and each set of identical images, on one side."""
+"""Stratified splits that keep each patient, and each set of copies, on one side."""
 
+import logging
 import warnings
 from dataclasses import dataclass
 
@@ -14,6 +15,8 @@ PARTS = ("train", "validation", "test")
 _HELD_OUT_ONE_IN = 5
 _ATTEMPTS = 20
 
+log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True, eq=False)
 class Split:
@@ -27,12 +30,18 @@ class Split:
 def split_cohort(cohort: Cohort, seed: int = 0, validation: bool = True) -> Split:
     """Follow the `split` column, or else hold out a fifth for testing.
 
+    An image whose patient or near copy the column holds out is in no part.
     Where the column names no validation images and `validation` is set, a fifth of the training part takes that role.
     """
     given = np.array([case.columns.get("split", "") for case in cohort.cases])
     train, chosen, test = (np.flatnonzero(given == part) for part in PARTS)
     if not given.any():
         train, test = hold_out(cohort, np.arange(len(cohort)), seed)
+    given_count = len(train) + len(chosen)
+    chosen = chosen[~np.isin(cohort.groups[chosen], cohort.groups[test])]
+    train = train[~np.isin(cohort.groups[train], cohort.groups[[*chosen, *test]])]
+    if left_out := given_count - len(train) - len(chosen):
+        log.warning("%d images are left out, since the split holds out their patient or a near copy.", left_out)
     if absent := set(range(len(cohort.classes))) - set(cohort.labels[train]):
         raise GazeError(f"No training image has the label '{cohort.classes[min(absent)]}'. Change the split column.")
     if validation and not len(chosen):
@@ -47,7 +56,8 @@ def hold_out(cohort: Cohort, indices: np.ndarray, seed: int) -> tuple[np.ndarray
     if patients.min() < 2:
         raise GazeError(
             f"Too few patients have the label '{cohort.classes[patients.argmin()]}'. Training, validation and test "
-            "each need one, so a class needs at least 3. Add images, or merge or remove the class."
+            "each need one, so a class needs at least 3. Near copies count as one. Add images, or merge or "
+            "remove the class."
         )
     rest, held = _partition(part, min(_HELD_OUT_ONE_IN, len(set(part.groups))), seed, needed=1)[0]
     return indices[rest], indices[held]

@@ -24,7 +24,7 @@ from gaze_core.errors import GazeError
 Sheet = list[list[Any]]
 
 BLOCK_CHARACTERS = 2**23
-MAX_WORKBOOK_BYTES = 200 * 2**20
+MAX_TABLE_BYTES, MAX_WORKBOOK_BYTES = 512 * 2**20, 200 * 2**20
 _HEADER_SEARCH_ROWS = 100
 _HEAD_CHARACTERS, _LONGEST_HEADER, _EXPORT_SAMPLE_BYTES = 2**16, 2**20, 2**22
 _GZIP, _WORKBOOKS = b"\x1f\x8b", (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
@@ -40,6 +40,8 @@ class TableFile:
 
     def __init__(self, path: Path, columns: Sequence[str] = ()) -> None:
         """Give `columns` for tab-separated text that has no header row. For any other file, see `headers`."""
+        if not self.exported and path.stat().st_size > MAX_TABLE_BYTES:
+            raise GazeError(f"{path} is larger than {MAX_TABLE_BYTES >> 20} MB, the limit for a table.")
         self.path = path
         self.columns = list(columns)
         self.header_row = 0

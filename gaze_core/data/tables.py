@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from contextlib import suppress
+from difflib import SequenceMatcher
 from functools import lru_cache
 from pathlib import Path
 
@@ -13,15 +14,15 @@ import pyarrow.compute as pc
 
 from gaze_core.data.table_file import TableFile
 from gaze_core.errors import GazeError, Problems
-from gaze_core.files import replacing
+from gaze_core.files import write_file
 
 TABLE_SUFFIXES = (".csv", ".tsv", ".xlsx", ".xls")
-MAX_TABLE_BYTES = 512 * 2**20
 MISSING = frozenset({"", ".", "-", "?", "n/a", "#n/a", "na", "nan", "null"})
 # Terminal colours, NUL padding, soft hyphens and zero-width marks come with pasted text, and nobody can see them.
 _UNSEEN = "\x1b\\[[0-9;]*m|[\x00\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
 _NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
-_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])(?![+-]?[\d.]+$)")
+_NAMING_COLUMNS = frozenset({"image", "patient", "reader", "original", "error"})
+_FORMULA = re.compile(r"^(?='*[=+\-@\t\r])(?![+-]?[\d.]*$)")
 
 
 def column_key(name: str) -> str:
@@ -32,7 +33,7 @@ def column_key(name: str) -> str:
 @lru_cache(maxsize=4096)
 def header_key(name: str) -> str:
     """`column_key` without punctuation as well, so that `Duration (ms)` is `duration_ms`."""
-    return re.sub(r"[-.:#*()\[\]]+", "", column_key(re.sub(_UNSEEN, "", name)))
+    return re.sub(r"[-.:#*?()\[\]]+", "", column_key(re.sub(_UNSEEN, "", name)))
 
 
 def visible_text(cells: pd.Series) -> pd.Series:
@@ -41,8 +42,11 @@ def visible_text(cells: pd.Series) -> pd.Series:
 
 
 def find_table(folder: Path, stem: str) -> Path | None:
-    """The table called `stem` in `folder`, in any letter case and table format."""
-    found = sorted(p for p in folder.iterdir() if p.stem.casefold() == stem and p.suffix.lower() in TABLE_SUFFIXES)
+    """The table called `stem` in `folder`, in any letter case and format, or else one that is nearly called so."""
+    keys = {path: header_key(path.name.partition(".")[0]).removesuffix("s") for path in sorted(folder.iterdir())}
+    wanted, tables = stem.removesuffix("s"), [path for path in keys if path.suffix.lower() in TABLE_SUFFIXES]
+    found = [path for path in tables if header_key(path.stem).removesuffix("s") == wanted]
+    found = found or [path for path in tables if SequenceMatcher(a=keys[path], b=wanted).ratio() > 0.82]
     if len(found) > 1:
         raise GazeError(f"{folder} has both {found[0].name} and {found[1].name}. Keep the one that is current.")
     return found[0] if found else None
@@ -54,13 +58,15 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
     The header is the first row that has the `required` columns. Those and the `optional` ones are renamed to the
     spelling given here, and other columns keep their own. Empty rows and repeats of the header are dropped.
     """
-    if path.stat().st_size > MAX_TABLE_BYTES:
-        raise GazeError(f"{path} is larger than {MAX_TABLE_BYTES >> 20} MB, the limit for a table.")
-    file, known = _under_header(path, required), [*required, *optional]
+    return table_under(_under_header(path, required), [*required, *optional])
+
+
+def table_under(file: TableFile, known: Sequence[str]) -> pd.DataFrame:
+    """`read_table` for a file whose header has been found."""
     spelling = {header_key(name): name for name in known}
     names = [spelling.get(header_key(cell), cell) for cell in file.columns]
     if twice := next((name for name in known if names.count(name) > 1), None):
-        raise GazeError(f"{path}, row {file.header_row}: the column '{twice}' stands twice. Keep one.")
+        raise GazeError(f"{file.path}, row {file.header_row}: the column '{twice}' stands twice. Keep one.")
     table = pd.concat(file.blocks(range(len(names))))
     # An apostrophe before a formula's first character is `spreadsheet_text`'s guard, and no part of the text.
     table = table.apply(lambda column: visible_text(column).str.replace(r"^'('*[=+\-@])", r"\1", regex=True))
@@ -70,7 +76,7 @@ def read_table(path: Path, required: Sequence[str], optional: Sequence[str] = ()
         names[i] if names[i] and names[i] not in names[:i] else f"{names[i]} column {i + 1}".strip() for i in kept
     ]
     table = table[kept].set_axis(unique, axis=1)
-    table.attrs["file"] = path.name
+    table.attrs["file"] = file.path.name
     return table
 
 
@@ -148,6 +154,5 @@ def spreadsheet_text(table: pd.DataFrame) -> str:
 
 
 def write_table(table: pd.DataFrame, path: Path) -> None:
-    """Replace `path` with `spreadsheet_text(table)`, whole or not at all."""
-    with replacing(path) as partial:
-        partial.write_text(spreadsheet_text(table), encoding="utf-8", newline="")
+    """Replace `path` with `spreadsheet_text(table)`, whole or not at all. One that may hold names is private."""
+    write_file(path, spreadsheet_text(table), private=not _NAMING_COLUMNS.isdisjoint(table))

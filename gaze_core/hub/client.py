@@ -72,6 +72,13 @@ def _explain(error: BaseException, repo_id: str) -> GazeError | None:
         return HubUnreachable(f"The Hub's rate limit was reached for {repo_id}. Wait some minutes, then try again.")
     if status >= 500:
         return HubUnreachable(f"The Hub failed with error {status} for {repo_id}. Try again later.")
+    said = error.server_message or ""
+    if status in (402, 403) and re.search("quota|storage|limit|billing|payment", said, re.IGNORECASE):
+        return GazeError(f"The Hub has no room for {repo_id}: {said} Free some space there, or ask for more.")
+    if status == 403 and said:
+        return GazeError(
+            f"The Hub refused access to {repo_id}: {said} If that is about your token, run `hf auth login`."
+        )
     if status in (401, 403):
         return GazeError(
             f"The Hub refused access to {repo_id}. Check the name, and run `hf auth login` or set HF_TOKEN with a "

@@ -71,8 +71,8 @@ def _tables(rows: list[dict[str, Any]], manifest: Manifest) -> dict[str, pd.Data
         | {name: row[stored_name(name)] for name in manifest.columns}
         for row in rows
     ]
-    regions = [vars(region) | {"hide": "yes" if region.hide else "no"} for region in manifest.regions]
-    tables = {"labels": pd.DataFrame(labels), "regions": pd.DataFrame(regions)}
+    regions = [region.entries | {"hide": "yes" if region.hide else "no"} for region in manifest.regions]
+    tables = {"labels": pd.DataFrame(labels), "regions": pd.DataFrame(regions).fillna("")}
     readings = pd.DataFrame([reading for row in rows for reading in _readings(row)])
     if readings.empty:
         return tables

@@ -39,5 +39,5 @@ def data_card(cohort: Cohort, repo_id: str) -> bytes:
         classes={name: [counts[part, label] for part in parts] for label, name in enumerate(cohort.classes)},
         positive=None if positive is None else cohort.classes[positive],
         columns=[stored_name(name) for name in cases[0].columns],
-        hidden=[region.name for region in cohort.regions if region.hide],
+        hidden=list(dict.fromkeys(region.name for region in cohort.regions if region.hide)),
     )

@@ -3,7 +3,7 @@
 import json
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -35,7 +35,8 @@ class Manifest:
     shards: Sequence[str]
 
     def to_bytes(self) -> bytes:
-        return (json.dumps({"version": VERSION, **asdict(self)}, indent=2, ensure_ascii=False) + "\n").encode()
+        entries = {"version": VERSION, **vars(self), "regions": [region.entries for region in self.regions]}
+        return (json.dumps(entries, indent=2, ensure_ascii=False) + "\n").encode()
 
     @classmethod
     def parse(cls, content: bytes) -> "Manifest":
@@ -55,7 +56,7 @@ def stored_name(column: str) -> str:
 
 def stored_row(case: Case, position: int, png: bytes) -> dict[str, Any]:
     """`position` keeps the label sheet's order across splits, since a seed's folds depend on it."""
-    return to_row(case, _COLUMNS) | {"image": {"bytes": png}, "position": position}
+    return to_row(case, case.view, _COLUMNS) | {"image": {"bytes": png}, "position": position}
 
 
 def write_shard(path: Path, rows: Iterable[dict[str, Any]], manifest: Manifest) -> None:

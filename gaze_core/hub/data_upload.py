@@ -1,15 +1,15 @@
 """What a data folder sends: blanked pixels, replaced ids, and only the label columns that were named."""
 
-from collections.abc import Sequence
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from io import BytesIO
 from pathlib import Path
 from typing import Any
 
-from gaze_core.data.cohort import Cohort
-from gaze_core.data.folder import read_folder
-from gaze_core.data.regions import open_blanked
-from gaze_core.data.tables import column_key, find_table
+from gaze_core.data.cohort import Cohort, layout_column
+from gaze_core.data.folder import read_tables
+from gaze_core.data.tables import column_key
 from gaze_core.errors import GazeError, Problems
 from gaze_core.hub.cards import CARD
 from gaze_core.hub.client import Upload
@@ -29,20 +29,18 @@ class DataUpload:
     def __init__(
         self, folder: Path, columns: Sequence[str] = (), deidentified: bool = False, key: Path | None = None
     ) -> None:
-        if not (deidentified or find_table(folder, "regions")):
-            raise _names_in_pixels(folder)  # Known before every image is decoded.
         self.key = Key(key or folder / KEY_FILE)
-        original = read_folder(folder, training=False)
-        if not (deidentified or any(region.hide for region in original.regions)):
-            raise _names_in_pixels(folder)
+        tables = read_tables(folder)
+        if not (deidentified or tables.problems or all(case.view.hidden for case in tables.cohort.cases)):
+            raise _names_in_pixels(folder, tables.cohort)
+        original = tables.checked(folder, training=False)
         sent = _chosen_columns(original, columns)
         _refuse_leaks(folder, original, [name for name in sent if name not in _STANDARD_COLUMNS])
-        shapes = [width / height for width, height in {case.size for case in original.cases}]
-        if not deidentified and max(shapes) > 1.05 * min(shapes):
+        if not deidentified and (doubts := [*tables.misses, *_other_shapes(original)]):
             raise GazeError(
-                f"Nothing was sent, because the images of {folder} differ in shape, so one set of hidden regions may "
-                "miss the names in some. Look at what --deidentified --dry_run --output_dir OUT writes: it blanks "
-                "those regions too. If no name shows, push with --deidentified."
+                f"Nothing was sent, because the hidden regions may miss a name in {folder}. {doubts[0]} Look at what "
+                "--deidentified --dry_run --output_dir OUT writes: it blanks those regions too. If no name shows, "
+                "push with --deidentified."
             )
         self.left_behind = [name for name in original.cases[0].columns if name not in sent]
         self.cohort = replace(original, cases=tuple(pseudonymise(case, self.key, sent) for case in original.cases))
@@ -63,18 +61,28 @@ class DataUpload:
 
     def _row(self, position: int) -> dict[str, Any]:
         case, png = self.cohort.cases[position], BytesIO()
-        image = open_blanked(case.path, self.cohort.regions)
+        image = case.open()
         image.info = {}  # Pillow would copy the colour profile, which can hold text.
         image.save(png, "PNG", compress_level=2)
         return stored_row(case, position, png.getvalue())
 
 
-def _names_in_pixels(folder: Path) -> GazeError:
+def _names_in_pixels(folder: Path, cohort: Cohort) -> GazeError:
+    bare = [case.image_id for case in cohort.cases if not case.view.hidden]
+    where = "" if len(bare) == len(cohort) else f" on {len(bare)} images, such as {bare[0]}"
     return GazeError(
-        f"Nothing was sent, because reports carry names in their pixels and {folder} hides no region. In regions.csv "
-        "(name, left, top, right, bottom, hide), give each panel that identifies a patient hide=yes. If the images "
-        "are already de-identified, say so with --deidentified."
+        f"Nothing was sent, because reports carry names in their pixels and {folder} hides no region{where}. In "
+        "regions.csv (name, left, top, right, bottom, hide), give each panel that identifies a patient hide=yes. If "
+        "the images are already de-identified, say so with --deidentified."
     )
+
+
+def _other_shapes(cohort: Cohort) -> Iterator[str]:
+    shapes = defaultdict(list)
+    for case in cohort.cases:
+        shapes[case.view.hidden].append(case.size[0] / case.size[1])
+    if any(max(alike) > 1.05 * min(alike) for alike in shapes.values()):
+        yield "Images with the same regions differ in shape. A `layout` column gives each kind its own."
 
 
 def _chosen_columns(cohort: Cohort, named: Sequence[str]) -> list[str]:
@@ -83,7 +91,8 @@ def _chosen_columns(cohort: Cohort, named: Sequence[str]) -> list[str]:
         if column_key(name) not in map(column_key, present):
             others = ", ".join(repr(name) for name in present if name not in _STANDARD_COLUMNS) or "none"
             raise GazeError(f"--columns names '{name}', but the labels' extra columns are: {others}.")
-    wanted = {*map(column_key, named), *_STANDARD_COLUMNS}
+    layouts = [layout_column(present) or ""] * any(region.layout for region in cohort.regions)
+    wanted = {*map(column_key, [*named, *layouts]), *_STANDARD_COLUMNS}
     return [name for name in present if column_key(name) in wanted]
 
 

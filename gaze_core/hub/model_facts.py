@@ -43,6 +43,8 @@ class ModelFacts:
         if not (folder / CONFIG).is_file():
             raise GazeError(f"{folder} has no config.json. Name the folder that a training wrote.")
         run, config = Run(folder), read_mapping(folder / CONFIG)
+        if "hidden_regions" in config:  # Release 0.2.0 kept its backbone's, though it trained on one class an image.
+            config.pop("problem_type", None)
         record, (recipe, results) = run.record(), run.recipe_and_results()
         metadata = _card_metadata(folder / CARD)
         start = recipe.get(_START) or record.settings.get(_START) or metadata.get("base_model")

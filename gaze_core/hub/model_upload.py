@@ -9,7 +9,7 @@ import yaml
 from safetensors import SafetensorError, safe_open
 
 from gaze_core.errors import GazeError, Problems
-from gaze_core.files import read_mapping
+from gaze_core.files import read_mapping, require_readable
 from gaze_core.hub.cards import CARD, UNNAMED_REPO, is_edited
 from gaze_core.hub.client import Upload
 from gaze_core.hub.leaks import PrivateNames, names_in, without_paths_and_tokens
@@ -25,7 +25,10 @@ _SUPERSEDED = "|".join([_SHARD, *map(re.escape, (WEIGHTS, WEIGHTS_INDEX, PROCESS
 _STOCK_TEXT = frozenset(
     {"architectures", "auto_map", "dtype", "hidden_act", "model_type", "problem_type", "trained_by"}
 )
-_STOCK_WORDS = "name left top right bottom height width shortest_edge longest_edge"
+_STOCK_WORDS = (
+    "name left top right bottom height width shortest_edge longest_edge "
+    "page halves layouts layout eye od os greys sizes"
+)
 
 
 def model_upload(folder: Path, repo_id: str) -> Upload:
@@ -82,11 +85,12 @@ def _weights(folder: Path) -> dict[str, Path | bytes]:
 
 def _without_notes(path: Path) -> Path | bytes:
     """The weights without the free text that their header can carry."""
+    require_readable([path])
     try:
         with safe_open(path, "numpy") as weights:
             if (weights.metadata() or {}).items() <= {"format": "pt"}.items():
                 return path
-    except (SafetensorError, OSError) as error:
+    except (SafetensorError, FileNotFoundError) as error:
         raise GazeError(f"{path} is damaged or incomplete ({error}). Restore it, or train again.") from error
     from safetensors.torch import load_file, save
 

@@ -68,10 +68,9 @@ def push(
 def _kind(folder: Path) -> str:
     if not folder.is_dir():
         raise GazeError(f"There is no folder {folder}. Name a trained model's folder or a data folder.")
-    is_model, is_data = (folder / "config.json").is_file(), find_table(folder, "labels") is not None
-    if is_model == is_data:
-        found = "both config.json and a table of labels" if is_model else "neither config.json nor labels.csv"
-        raise GazeError(f"{folder} has {found}. Name a folder that holds either one model or one data set.")
+    is_model = (folder / "config.json").is_file()
+    if is_model and find_table(folder, "labels"):
+        raise GazeError(f"{folder} has both config.json and a table of labels. Keep a model and its data apart.")
     return "model" if is_model else "dataset"
 
 
@@ -89,7 +88,7 @@ def _push_data(
     if not dry_run:
         repository.require_token()
     data = DataUpload(folder, columns, deidentified, key)
-    hidden = ", ".join(region.name for region in data.cohort.regions if region.hide)
+    hidden = ", ".join(dict.fromkeys(region.name for region in data.cohort.regions if region.hide))
     notes = [
         f"Images: {len(data.cohort)}. Blanked: {hidden or 'nothing, since they are stated to be de-identified'}.",
         f"Classes: {', '.join(data.cohort.classes)}.",

@@ -5,17 +5,21 @@ import json
 import logging
 import math
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import yaml
 
+from gaze_core.data.cohort import Cohort
 from gaze_core.data.regions import from_config
+from gaze_core.data.splits import PARTS, Split
 from gaze_core.data.tables import write_table
 from gaze_core.errors import GazeError
-from gaze_core.files import cache_folder, file_digest, read_mapping, write_file
+from gaze_core.files import cache_folder, file_digest, read_mapping, require_readable, write_file
 from gaze_core.outputs import OutputFolder
 from gaze_core.runs.seen import SeenImages
 
@@ -123,18 +127,29 @@ class Run(OutputFolder):
 
     def write_seen(self, seen: SeenImages) -> None:
         """Another model's record must not stay beside weights that have none."""
-        earlier = self.own_files("training", OWN_SPLIT)
         if seen:
+            self.own_files("training", OWN_SPLIT)
             write_table(seen.table, self.path / SPLIT)
-        elif earlier:
-            earlier[0].unlink()
+            return
+        with suppress(GazeError):
+            for path in self.own_files("training", OWN_SPLIT):
+                path.unlink()
 
     def seen(self) -> SeenImages:
         """What the weights have seen. It is empty for a model that came without its split.csv."""
         path = self._own_or_roots(SPLIT)
         if not path.is_file():
             return SeenImages()
+        require_readable([path])
         return SeenImages.read(path, from_config(read_mapping(self.path / CONFIG).get("hidden_regions")))
+
+    def begun_split(self, cohort: Cohort) -> Split | None:
+        """The parts that the run began with, which today's rules might draw otherwise."""
+        if not self.has_begun:
+            return None
+        parts = dict(self.seen().table[["image", "split"]].to_numpy())
+        given = np.array([parts.get(case.image_id, "") for case in cohort.cases])
+        return Split(*(np.flatnonzero(given == part) for part in PARTS)) if given.all() else None
 
     def names(self) -> list[tuple[str, str]]:
         """The run's private (kind, name) pairs, on the machine and at the path where it was saved."""

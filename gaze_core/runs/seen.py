@@ -2,30 +2,33 @@
 
 import json
 from collections.abc import Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import pandas as pd
 
-from gaze_core.data.cache import ImageCache
+from gaze_core.data.cache import facts_of_all
 from gaze_core.data.cohort import Case, Cohort
+from gaze_core.data.greys import kind_of
 from gaze_core.data.names import text_key
-from gaze_core.data.regions import EDGES, Region, hidden_boxes
+from gaze_core.data.regions import Region, hidden_boxes
 from gaze_core.data.tables import read_table
+from gaze_core.data.views import View
 from gaze_core.files import digest_of
 
 LEFT_OUT = "left_out"
-"""The part of an image that was neither trained nor scored on, since its patient gave the model's scanpath."""
+"""The part of an image that was neither trained nor scored on, since its patient gave the model's scanpath
+or is held out."""
 EARLIER = "earlier"
 """The part of an image that the starting model had seen. It counts as a training image."""
 SEEN = (LEFT_OUT, EARLIER, "train", "validation")
-_COLUMNS = ["image", "patient", "label", "split", "digest", "hidden"]
+_COLUMNS = ["image", "patient", "label", "split", "digest", "view"]
 _CHECKSUM = "sha256:"
 
 
 @dataclass(frozen=True, eq=False)
 class SeenImages:
-    """A row an image. `digest` identifies its pixels once the boxes under `hidden` are blanked."""
+    """A row an image. `digest` identifies its pixels under the `view`, which says what is blanked."""
 
     table: pd.DataFrame = field(default_factory=lambda: pd.DataFrame(columns=_COLUMNS))
 
@@ -36,19 +39,25 @@ class SeenImages:
     def of(cls, cohort: Cohort, **positions: Iterable[int]) -> "SeenImages":
         """The cases at each part's `positions`. One in two parts counts for the first, and one in none is left out."""
         parts = {number: part for part, numbers in reversed(positions.items()) for number in numbers}
-        hidden = json.dumps(hidden_boxes(cohort.regions))
         labels = dict(enumerate(cohort.classes))
         rows = [
-            (case.image_id, case.patient, labels.get(case.label, ""), parts.get(number, LEFT_OUT), case.digest, hidden)
+            (
+                case.image_id,
+                case.patient,
+                labels.get(case.label, ""),
+                parts.get(number, LEFT_OUT),
+                case.digest,
+                _text(case.view),
+            )
             for number, case in enumerate(cohort.cases)
         ]
         return cls(pd.DataFrame(rows, columns=_COLUMNS))
 
     @classmethod
     def read(cls, path: Path, regions: tuple[Region, ...]) -> "SeenImages":
-        """A table without the column `hidden` was written under the model's own `regions`."""
-        table = read_table(path, ["image", "patient", "split"], ["label", "digest", "hidden"])
-        absent = {"label": "", "digest": "", "hidden": json.dumps(hidden_boxes(regions))}
+        """A table without the column `view` is of release 0.2.0, and was written under the model's own `regions`."""
+        table = read_table(path, ["image", "patient", "split"], ["label", "digest", "view"])
+        absent = {"label": "", "digest": "", "view": _text(View(hidden=hidden_boxes(regions), as_of_0_2=True))}
         return cls(table.assign(**{name: cell for name, cell in absent.items() if name not in table})[_COLUMNS])
 
     def __add__(self, other: "SeenImages") -> "SeenImages":
@@ -69,20 +78,24 @@ class SeenImages:
         """For each case, the part that held its pixels or its patient, or None."""
         table = self.without_names().table
         keys = [{_patient_key(case.image_id, case.patient)} for case in cohort.cases]
-        for hidden in table["hidden"].unique():
-            cache = ImageCache(
-                Region("", **dict(zip(EDGES, box, strict=True)), hide=True) for box in json.loads(hidden)
-            )
-            for own, digest in zip(keys, _digests(cohort.cases, cache), strict=True):
-                own.add(digest)
+        for text in table["view"].unique():
+            cases = [_under(View.of(json.loads(text)), case) for case in cohort.cases]
+            for own, facts in zip(keys, facts_of_all(cases), strict=True):
+                own.add(getattr(facts, "digest", ""))
         members = {part: {*rows["patient"], *rows["digest"]} - {""} for part, rows in table.groupby("split")}
         order = [part for part in (*SEEN, "test") if part in members]
         found = [next((part for part in order if own & members[part]), None) for own in keys]
         return ["train" if part == EARLIER else part for part in found]
 
 
-def _digests(cases: tuple[Case, ...], cache: ImageCache) -> list[str]:
-    return [getattr(facts, "digest", "") for facts in cache.prepare([case.path for case in cases])]
+def _text(view: View) -> str:
+    return json.dumps(replace(view, page=None, half="", bits=None).entries)
+
+
+def _under(view: View, case: Case) -> Case:
+    """The case's own page and half, blanked and scaled by `view`. A plain image has no scale to change."""
+    scale = view if (view.greys or view.as_of_0_2) and kind_of(case) else replace(case.view, as_of_0_2=False)
+    return replace(case, view=replace(scale, page=case.view.page, half=case.view.half, hidden=view.hidden))
 
 
 def _patient_key(image: str, patient: str) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 import pandas as pd
 from tqdm import tqdm
 
-from gaze_core.data.folder import images_folder
+from gaze_core.data.folder_files import DataFolder
 from gaze_core.errors import GazeError, Problems
 from gaze_core.trackers.detection import detect
 from gaze_core.trackers.finding import Found, find_exports
@@ -79,7 +79,7 @@ def import_exports(exports: str | Path | Sequence[str | Path], data: str | Path,
     """
     options, folder = Options(**flags), Path(data).expanduser()
     paths = [Path(path).expanduser() for path in ([exports] if isinstance(exports, str | Path) else exports)]
-    images = images_folder(folder) if folder.is_dir() else None
+    images = DataFolder(folder).images if folder.is_dir() else None
     pictures = Pictures(images, options.ignore, options.names) if images else None
     if not pictures:
         raise GazeError(f"{folder} has no images under images/. Put the images that were shown there first.")

@@ -1,5 +1,7 @@
 """Saving a model, checking a checkpoint before it is resumed, and keeping the best epoch where none is written."""
 
+import re
+import shutil
 import zipfile
 from pathlib import Path
 from typing import Any
@@ -9,8 +11,8 @@ from torch import Tensor
 from transformers import PreTrainedModel, TrainerCallback, TrainerControl, TrainerState, TrainingArguments
 
 from gaze_core.errors import GazeError
-from gaze_core.files import no_room
-from gaze_core.runs.folder import STATE
+from gaze_core.files import no_room, require_readable
+from gaze_core.runs.folder import CONFIG, STATE
 from gaze_core.training.scoped import quiet
 
 
@@ -22,11 +24,16 @@ def save_weights(model: PreTrainedModel, folder: Path, as_checkpoint: bool) -> N
         with quiet():
             model.save_pretrained(folder, save_original_format=not as_checkpoint)
     except SafetensorError as error:
-        raise no_room(folder, error) from error
+        if re.search("No space|quota|too large", str(error), re.IGNORECASE):
+            raise no_room(folder, error) from error
+        raise OSError(f"{folder} could not be written ({error}).") from error
+    for path in folder.glob("model*.safetensors"):  # They are written for their owner alone, whatever the umask.
+        shutil.copymode(folder / CONFIG, path)
 
 
 def require_intact(checkpoint: Path, model: PreTrainedModel) -> None:
     """Trainer would skip the weights that a checkpoint lacks, and start an absent optimizer anew."""
+    require_readable(checkpoint.iterdir())
     try:
         shapes: dict[str, list[int]] = {}
         for path in checkpoint.glob("model*.safetensors"):
@@ -37,9 +44,9 @@ def require_intact(checkpoint: Path, model: PreTrainedModel) -> None:
                 raise ValueError(f"it has no weight {name} of the model's shape")
         for path in (checkpoint / "optimizer.pt", checkpoint / "scheduler.pt", *checkpoint.glob("rng_state*.pth")):
             zipfile.ZipFile(path).close()
-    except (SafetensorError, ValueError, OSError, zipfile.BadZipFile) as error:
+    except (SafetensorError, ValueError, FileNotFoundError, zipfile.BadZipFile) as error:
         raise GazeError(
-            f"{checkpoint} is damaged, or from another model ({error}). Delete it, then resume or start anew."
+            f"{checkpoint} is damaged, or from another model ({error}). Move it away, then resume or start anew."
         ) from error
 
 

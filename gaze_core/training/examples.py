@@ -6,20 +6,20 @@ import numpy as np
 from torch.utils.data import Dataset
 from transformers import PreTrainedConfig
 
-from gaze_core.data.cache import ImageCache, Size, prepared
+from gaze_core.data.cache import Size, cached_pixels, prepared, require_unedited
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.guidance import overlay_points
+from gaze_core.data.model_views import ModelViews
 from gaze_core.data.overlay import draw_gaze
-from gaze_core.data.regions import hidden_by
 
 
 class Examples(Dataset):
     """Rows of uint8 `pixel_values` as the model of `config` sees them, with `labels` and what is added to `columns`."""
 
     def __init__(self, cohort: Cohort, size: Size, config: PreTrainedConfig) -> None:
-        self.cohort, self.size = prepared(cohort, [size], hidden_by(config)), size
+        self.cohort, self.size = prepared(seen_as(config, cohort), [size]), size
         self.columns: dict[str, Any] = {}
-        self._cache, self._overlays = ImageCache(self.cohort.regions), overlay_points(config, cohort)
+        self._overlays = overlay_points(config, cohort)
 
     def __len__(self) -> int:
         return len(self.cohort)
@@ -29,6 +29,12 @@ class Examples(Dataset):
         return {"pixel_values": self.pixels(index), "labels": self.cohort.cases[index].label, **added}
 
     def pixels(self, index: int) -> np.ndarray:
-        case = self.cohort.cases[index]
-        pixels = self._cache.pixels(case.path, self.size, case.digest)
+        pixels = cached_pixels(self.cohort.cases[index], self.size)
         return pixels if self._overlays is None else draw_gaze(pixels, self._overlays[index])
+
+
+def seen_as(config: PreTrainedConfig, cohort: Cohort) -> Cohort:
+    """The cases as that model sees them. An image that is read anew for this must not have been edited meanwhile."""
+    viewed = ModelViews.of(config).apply(cohort)
+    require_unedited([case for case, now in zip(cohort.cases, viewed.cases, strict=True) if case.digest != now.digest])
+    return viewed

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import torch
 from PIL import Image
 from torch import Tensor
@@ -11,7 +12,9 @@ from transformers import PreTrainedConfig, PreTrainedModel, ViTImageProcessorPil
 
 from gaze_core.data.cache import Size
 from gaze_core.errors import GazeError
+from gaze_core.files import require_readable
 
+_UNNORMALIZED = (("image_mean", 0.0), ("image_std", 1.0))
 _FILE = "preprocessor_config.json"
 
 
@@ -23,12 +26,15 @@ def plain_processor(config: PreTrainedConfig, given: Any = None, size: Size | No
     given = saved_processor(config.name_or_path, required=False) if given is None else given
     settings = given if isinstance(given, Mapping) else given.to_dict()
     height, width = size or _size(settings, config)
-    normalizes = settings.get("do_normalize", True)
+    # Another rescaling than to 0 to 1 is folded into the mean and the deviation.
+    white = 255 * (settings.get("rescale_factor") or 1 / 255) if settings.get("do_rescale", True) else 255
+    mean, std = (settings.get(key) if settings.get("do_normalize", True) else plain for key, plain in _UNNORMALIZED)
+    mean, std = (np.broadcast_to(0.5 if one is None else one, 3) / round(white, 9) for one in (mean, std))
     return ViTImageProcessorPil(
         size={"height": height, "width": width},
         resample=Image.Resampling.BILINEAR,
-        image_mean=list(settings.get("image_mean") or [0.5] * 3) if normalizes else [0.0] * 3,
-        image_std=list(settings.get("image_std") or [0.5] * 3) if normalizes else [1.0] * 3,
+        image_mean=mean.tolist(),
+        image_std=std.tolist(),
         do_convert_rgb=True,
     )
 
@@ -45,7 +51,7 @@ def model_pixels(pixels: Tensor, model: PreTrainedModel, processor: ViTImageProc
     scaled = pixels.float()
     for channel, (mean, std) in enumerate(zip(processor.image_mean, processor.image_std, strict=True)):
         scaled[:, channel].sub_(255 * mean).div_(255 * std)
-    return scaled
+    return scaled.to(model.dtype)
 
 
 def as_size(sides: Any) -> Size:
@@ -56,11 +62,12 @@ def as_size(sides: Any) -> Size:
 
 def saved_processor(name: str | None, required: bool = True) -> Mapping[str, Any]:
     """The settings of a model's image processor. Only a model that is yet to be trained may have none."""
+    require_readable([Path(str(name), _FILE)])
     try:
         return ViTImageProcessorPil.get_image_processor_dict(name)[0] if name else {}
-    except OSError:
+    except OSError as error:
         if required or Path(str(name), _FILE).exists():
-            raise GazeError(f"The {_FILE} of {name} is missing or damaged. Copy or download it again.") from None
+            raise GazeError(f"The {_FILE} of {name} is missing or damaged. Copy or download it again.") from error
         return {}
 
 

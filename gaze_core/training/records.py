@@ -11,6 +11,7 @@ from transformers import PreTrainedConfig, PreTrainedModel
 from gaze_core.data.cohort import Cohort
 from gaze_core.data.guidance import Guidance, has_overlay
 from gaze_core.data.labels import label_key, positive_index
+from gaze_core.data.model_views import views_of
 from gaze_core.data.regions import hidden_by, to_config
 from gaze_core.data.splits import part_counts
 from gaze_core.errors import GazeError
@@ -36,11 +37,13 @@ def describe_data(config: PreTrainedConfig, training: Cohort, args: GazeTraining
             "id2label=dict(enumerate(dataset.features['label'].names)), ignore_mismatched_sizes=True."
         )
     positive = positive_index(classes, args.positive_label)
+    regions = list(dict.fromkeys([*training.regions, *hidden_by(config)]))
     entries = {
         "id2label": dict(enumerate(classes)),
         "label2id": {name: number for number, name in enumerate(classes)},
         "positive_label": None if positive is None else classes[positive],
-        "hidden_regions": to_config(dict.fromkeys([*training.regions, *hidden_by(config)])),
+        "hidden_regions": to_config(regions),
+        "views": views_of(training, regions),
         "synthetic_data": training.synthetic,
         "trained_by": args.method,
     }

@@ -23,7 +23,7 @@ from transformers.trainer_utils import EvalLoopOutput, TrainOutput
 
 from gaze_core.data.cache import prepared
 from gaze_core.data.cohort import Cohort
-from gaze_core.dataset import cases_of
+from gaze_core.dataset_cases import cases_of
 from gaze_core.errors import GazeError
 from gaze_core.files import no_room
 from gaze_core.hub.leaks import names_in_cases
@@ -199,7 +199,8 @@ class GazeTrainer(Trainer):
 
     def train(self, resume_from_checkpoint: str | Path | bool | None = None, *args: Any, **kwargs: Any) -> TrainOutput:
         """`resume_from_checkpoint=True` takes the latest checkpoint that was written to its end."""
-        Run(self.args.folder).own_files("training", OWN_SPLIT)
+        if self.training_cases:
+            Run(self.args.folder).own_files("training", OWN_SPLIT)
         self._resumed = Run(self.args.folder).checkpoint(resume_from_checkpoint)
         if self._resumed:
             require_intact(self._resumed, self.model)

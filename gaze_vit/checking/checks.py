@@ -45,10 +45,12 @@ def _examine(folder: Path, report: Path, positive_label: str | None, max_images:
     gallery.prepare(tables.cohort, shown)
     cohort = tables.open_images([CACHED_SIZE])
     small = thumbnails(cohort)
-    copies, shortcuts = find_copies(cohort, small), find_shortcuts(cohort)
+    copies, shortcuts = find_copies(cohort), find_shortcuts(cohort)
     funnel = _funnel(cohort, positive_label)
     findings = [
         *(Finding("fault", line) for line in tables.problems.lines()),
+        *(Finding("warning", line) for line in tables.misses),
+        *(Finding("note", line) for line in tables.problems.notes),
         *words.about_gaze(cohort, alignment, find_blank_gaze(cohort, small)),
         *words.about_copies(copies),
         *words.about_shortcuts(shortcuts),

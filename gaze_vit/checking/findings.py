@@ -11,11 +11,11 @@ from typing import Literal
 import numpy as np
 
 from gaze_core.data.cohort import Cohort
-from gaze_core.data.folder import TABLES
+from gaze_core.data.label_sheet import TABLES
 from gaze_core.data.labels import label_key, positive_index
 from gaze_core.data.scanpaths import Funnel
 from gaze_core.data.splits import split_cohort
-from gaze_core.data.tables import TABLE_SUFFIXES
+from gaze_core.data.tables import TABLE_SUFFIXES, find_table
 from gaze_core.errors import GazeError
 from gaze_vit.checking import counts
 from gaze_vit.checking.alignment import Alignment
@@ -43,8 +43,9 @@ class Finding:
 def about_files(folder: Path, unlabelled: Sequence[str]) -> Iterator[Finding]:
     """Files that look as if they were meant to be read, and are not."""
     tables = {path.stem.casefold(): path for path in folder.iterdir() if path.suffix.lower() in TABLE_SUFFIXES}
+    read = {name for name in TABLES if find_table(folder, name)}
     for stem in sorted(tables.keys() - set(TABLES)):
-        for meant in difflib.get_close_matches(stem, set(TABLES) - tables.keys(), n=1, cutoff=0.75):
+        for meant in difflib.get_close_matches(stem, set(TABLES) - read, n=1, cutoff=0.75):
             path = tables[stem]
             yield Finding("warning", f"{path.name} is not read. If it should be, name it {meant}{path.suffix}.")
     if unlabelled:
@@ -122,8 +123,9 @@ def about_copies(copies: Sequence[Copies]) -> Iterator[Finding]:
         kinds.setdefault((found.identical, " and ".join(found.across)), []).append(ids)
     for (identical, what), names in kinds.items():
         heading = f"{'Identical images' if identical else 'Near copies'}{f' with different {what}' if what else ''}"
-        risk = "They count twice" if identical else "A model may be tested on what it has trained on"
-        yield Finding("warning", f"{heading}: {_some(names, '; ')}. {risk}, so keep one of each.", "duplicates")
+        advice = "They count twice, so keep one of each" if identical else "Each set stays on one side of a split"
+        level: Literal["warning", "note"] = "warning" if identical or what else "note"
+        yield Finding(level, f"{heading}: {_some(names, '; ')}. {advice}.", "duplicates")
 
 
 def about_shortcuts(shortcuts: Sequence[Shortcut]) -> Iterator[Finding]:

@@ -3,15 +3,14 @@
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from itertools import chain, zip_longest
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image
 
-from gaze_core.data.cache import ImageCache, Size
+from gaze_core.data.cache import Size, cached_pixels, facts_of
 from gaze_core.data.cohort import Case, Cohort, Reading
-from gaze_core.data.images import image_size
+from gaze_core.data.greys import kind_of
 from gaze_core.work import attempt, on_all_cores
 from gaze_vit.checking.alignment import Alignment
 from gaze_vit.checking.thumbnails import CACHED_SIZE, cached_image
@@ -44,25 +43,25 @@ def choose(cohort: Cohort, alignment: Alignment, limit: int) -> list[str]:
 
 def prepare(cohort: Cohort, shown: Sequence[str]) -> None:
     """Put the shown images in the cache at the page's size and the usual one, so that each is decoded once."""
-    cache, wanted = ImageCache(cohort.regions), set(shown)
-    paths = [case.path for case in cohort.cases if case.image_id in wanted]
+    wanted = set(shown)
+    cases = [case for case in cohort.cases if case.image_id in wanted and not kind_of(case)]
 
-    def decode(path: Path) -> None:
-        cache.facts(path, [CACHED_SIZE, _page_size(image_size(path))])
+    def decode(case: Case) -> None:
+        facts_of(case, [CACHED_SIZE, _page_size(case.view.size(case.source))])
 
-    list(on_all_cores(lambda path: attempt(decode, path), paths, "Preparing images"))
+    list(on_all_cores(lambda case: attempt(decode, case), cases, "Preparing images"))
 
 
 def cards(cohort: Cohort, shown: Sequence[str], alignment: Alignment) -> Iterator[dict[str, Any]]:
     """For each of the `shown` images that opens: its case, picture and drawn readings."""
-    cache, cases = ImageCache(cohort.regions), {case.image_id: case for case in cohort.cases}
+    cases = {case.image_id: case for case in cohort.cases}
 
     def card(case: Case) -> dict[str, Any]:
         readings = sorted(case.viewings, key=lambda r: (r not in alignment.readings, r.reader not in alignment.readers))
         height = 1000 * case.size[1] / case.size[0]
         return {
             "case": case,
-            "picture": image_uri(cached_image(cache, case, _page_size(case.size)), _SIDE_PX, _IMAGE_BYTES),
+            "picture": image_uri(cached_image(case, _page_size(case.size)), _SIDE_PX, _IMAGE_BYTES),
             "height": height,
             "readings": [(r, _points(r.xy[:MAX_DRAWN_FIXATIONS], height)) for r in readings[:_MAX_DRAWN_READINGS]],
             "undrawn": max(0, len(readings) - _MAX_DRAWN_READINGS),
@@ -73,14 +72,13 @@ def cards(cohort: Cohort, shown: Sequence[str], alignment: Alignment) -> Iterato
 
 def reader_cards(cohort: Cohort, alignment: Alignment) -> Iterator[dict[str, Any]]:
     """For each reader, a sample of all her fixations, and the mean of a sample of her images."""
-    cache = ImageCache(cohort.regions)
     read: dict[str, list[tuple[Case, Reading]]] = defaultdict(list)
     for case in cohort.cases:
         for reading in case.viewings:
             read[reading.reader].append((case, reading))
     for name in sorted(read, key=lambda name: (name not in alignment.readers, name))[:_MAX_READER_CARDS]:
         cases = [case for case, _ in read[name][:: -(-len(read[name]) // _MEAN_OF)]]
-        mean = np.mean([cache.pixels(case.path, CACHED_SIZE) for case in cases], axis=0).astype(np.uint8)
+        mean = np.mean([cached_pixels(case, CACHED_SIZE) for case in cases], axis=0).astype(np.uint8)
         xy = np.concatenate([reading.xy for _, reading in read[name]])
         height = 1000 * float(np.median([case.size[1] / case.size[0] for case in cases]))
         yield {
@@ -91,9 +89,9 @@ def reader_cards(cohort: Cohort, alignment: Alignment) -> Iterator[dict[str, Any
         }
 
 
-def small_picture(cohort: Cohort, case: Case) -> str:
+def small_picture(case: Case) -> str:
     """The case's image in its own shape, small enough to stand in a table."""
-    image = cached_image(ImageCache(cohort.regions), case, CACHED_SIZE)
+    image = cached_image(case, CACHED_SIZE)
     return image_uri(image.resize(_page_size(case.size)[::-1]), 160)
 
 

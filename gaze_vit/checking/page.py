@@ -20,7 +20,8 @@ def claiming_page(output_dir: Path) -> Iterator[Path]:
     """Where the page will go. An earlier check's page is removed now, so that a failed run leaves no stale one."""
     folder = OutputFolder(output_dir)
     with folder.held():
-        folder.clear("check", {_PAGE: f"<title>{_TITLE}: "})
+        for page in folder.own_files("check", {_PAGE: f"<title>{_TITLE}: "}):
+            page.unlink()
         yield folder.path / _PAGE
 
 
@@ -51,7 +52,7 @@ def write_report(result: CheckResult, name: str, shown: Sequence[str]) -> None:
         cards=list(gallery.cards(cohort, shown, alignment)),
         reader_cards=list(gallery.reader_cards(cohort, alignment)),
         copy_pictures=[
-            [gallery.small_picture(cohort, case) for case in (copies.cases[0], copies.cases[-1])]
+            [gallery.small_picture(case) for case in (copies.cases[0], copies.cases[-1])]
             for copies in result.copies[:_MAX_PICTURED_COPIES]
         ],
         max_rows=_MAX_ROWS,

@@ -6,6 +6,7 @@ It writes report.html, one file that works offline and holds the images, and its
 import argparse
 from pathlib import Path
 
+from gaze_vit.commands import add_use_cpu
 from gaze_vit.explanation.catalogue import FAITHFULNESS_IMAGES, FIGURE_FORMATS, MAPS, PARTS
 
 
@@ -27,13 +28,14 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument("--figures", choices=FIGURE_FORMATS, help="also write every figure for print, in this format")
     parser.add_argument("--bf16", action="store_true", help="faster, but moves the probabilities a little")
+    add_use_cpu(parser)
 
 
 def run(args: argparse.Namespace) -> None:
     from gaze_vit.explanation import explain
     from gaze_vit.explanation.outputs import REPORT
 
-    flags = ("output_dir", "map", "part", "limit", "faithfulness", "figures", "bf16")
+    flags = ("output_dir", "map", "part", "limit", "faithfulness", "figures", "bf16", "use_cpu")
     found = explain(args.model, args.images, **{flag: getattr(args, flag) for flag in flags})
     if found.faithfulness is not None:
         print(found.faithfulness.reset_index().to_string(index=False, float_format="{:.3f}".format, na_rep="–"))

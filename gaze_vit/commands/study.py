@@ -1,12 +1,10 @@
 """Cross-validate recipes on the same folds, and say whether gaze helped.
 
-Any training flag, such as --num_train_epochs 4, applies to every recipe that has it. Run the same command again to
-resume.
+Any training flag, such as --num_train_epochs 4 or --use_cpu, applies to every recipe that has it. Run the same command
+again to resume.
 """
 
 import argparse
-
-from gaze_vit.studies.processes import take_own_gpu
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -39,7 +37,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> int:
-    take_own_gpu()  # Before torch is imported.
+    from gaze_vit.studies.processes import take_own_gpu
+
+    take_own_gpu()  # Before transformers is imported.
     from gaze_vit.recipes.flags import parse_flags
     from gaze_vit.studies.recipes import load_recipes
     from gaze_vit.studies.running import study

@@ -1,7 +1,8 @@
 """Train a model from a recipe and a data folder.
 
 Any other flag overrides the recipe: the method's (--alpha, --model_name_or_path, --trainable_layers, --scanpath),
---gaze, --positive_label, and Trainer's (--num_train_epochs, --learning_rate, --bf16, --resume_from_checkpoint).
+--gaze, --positive_label, and Trainer's (--num_train_epochs, --learning_rate, --bf16, --use_cpu,
+--resume_from_checkpoint).
 """
 
 import argparse

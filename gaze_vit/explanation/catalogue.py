@@ -31,7 +31,7 @@ PART_TITLES = {
     "new": "new image",
     "validation": "validation image",
     "train": "training image",
-    "left_out": "image of the patient who gave the scanpath",
+    "left_out": "image that the run left out",
     "unknown": "may be a training image",
 }
 HELD_OUT = ("test", "new")

@@ -38,7 +38,7 @@ class NotebookFigure(Figure):
 
 def save_figure(figure: Figure, path: Path) -> None:
     """Write a PDF, PNG or SVG at print resolution."""
-    with figure_style(), replacing(path) as partial:
+    with figure_style(), replacing(path, private=True) as partial:
         figure.savefig(partial, dpi=PRINT_DPI)
 
 

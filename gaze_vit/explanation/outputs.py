@@ -3,7 +3,6 @@
 from pathlib import Path
 
 from gaze_core.data.tables import write_table
-from gaze_core.outputs import OutputFolder
 from gaze_core.work import progress
 from gaze_vit.explanation.catalogue import FIGURE_FORMATS
 from gaze_vit.explanation.figures import save_figure
@@ -18,22 +17,21 @@ OWN_FILES = {
     "region_shares.csv": "group,region,",
     "faithfulness.csv": "map,deletion,",
     **{
-        f"figures/explain-{name}.{kind}": ""
-        for name in ("[0-9]" * 4 + "*", "regions", "alignment")
+        f"figures/explain-{name}.{kind}": r"Matplotlib|^%PDF-1.4\n%\xac\xdc"
+        for name in ("[0-9]" * 4, "[0-9]" * 5, "[0-9]" * 6, "regions", "alignment")
         for kind in FIGURE_FORMATS
     },
 }
 
 
 def write_outputs(found: Explanations, folder: Path, figure_format: str | None) -> None:
-    """Replace all that an earlier run left. The page goes first and comes last, so it marks a whole set of files."""
+    """The page goes first and comes last, so it marks a whole set of files."""
     tables = {
         TABLE: found.table.rename_axis("number").rename(lambda row: row + 1).reset_index(),
         "agreement.csv": found.agreement,
         "region_shares.csv": found.region_shares,
         "faithfulness.csv": None if found.faithfulness is None else found.faithfulness.reset_index(),
     }
-    OutputFolder(folder).clear("explain", OWN_FILES)
     printed = folder / "figures"
     for name, table in tables.items():
         if table is not None:

@@ -57,7 +57,7 @@ def write_report(found: Explanations, path: Path) -> Path:
         steps=SHARES,
         agreement=_rows(found.agreement),
         shares=_rows(shares),
-        hidden=list(dict.fromkeys(region.name for one in shown for region in one.hidden)),
+        hidden=list(dict.fromkeys(region.name for one in shown for region in one.regions if region.hide)),
         regions_held_out=found.region_images[0].part in HELD_OUT,
         figures={name: figure_uri(figure) for name, figure in found.figures().items()},
         colours=exact_uri(drawing.heat_picture(np.linspace(0, 1, 32)[None])),

@@ -13,7 +13,7 @@ from PIL import Image
 from gaze_core.data.agreement import cc
 from gaze_core.data.cohort import Case
 from gaze_core.data.heatmaps import heatmap
-from gaze_core.data.regions import Region, open_blanked
+from gaze_core.data.regions import Region
 from gaze_core.errors import GazeError
 from gaze_vit.explanation.catalogue import HELD_OUT, MAPS, PART_TITLES
 from gaze_vit.explanation.drawing import OPACITY
@@ -40,7 +40,6 @@ class Explanation:
     patch_maps: Mapping[str, np.ndarray] = field(repr=False)
     layout: Layout = field(repr=False)
     regions: tuple[Region, ...] = field(repr=False)
-    hidden: tuple[Region, ...] = field(repr=False)
 
     @property
     def predicted(self) -> str:
@@ -77,7 +76,7 @@ class Explanation:
 
     def picture(self, max_side_px: int = 1200) -> Image.Image:
         """The image at its own aspect ratio, with hidden regions blanked."""
-        image = open_blanked(self.case.path, self.hidden)
+        image = self.case.open()
         image.thumbnail((max_side_px, max_side_px), reducing_gap=1.5)
         return image
 

@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from itertools import islice
 from numbers import Integral
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -24,7 +25,7 @@ from gaze_vit.explanation.maps import patch_maps
 from gaze_vit.explanation.outputs import OWN_FILES, write_outputs
 from gaze_vit.explanation.results import Explanation, Explanations
 from gaze_vit.explanation.selection import Source, find_sources, sample
-from gaze_vit.prediction.inputs import Paths, flatten_paths
+from gaze_vit.prediction.inputs import flattened
 from gaze_vit.prediction.saved import SavedModel
 
 _PATCHES_A_BATCH = 800  # Every layer's attention is kept for the backward pass, so memory follows the patches.
@@ -33,7 +34,7 @@ _MAX_BATCH = 8
 
 def explain(
     model: str | Path,
-    *images: Paths,
+    *images: Any,
     output_dir: str | Path | None = None,
     map: str | None = None,
     part: str | None = None,
@@ -41,6 +42,7 @@ def explain(
     faithfulness: bool | int = False,
     figures: str | None = None,
     bf16: bool = False,
+    use_cpu: bool = False,
 ) -> Explanations:
     """The maps of a saved model on files, folders or data folders. With `output_dir`, also report.html and tables.
 
@@ -55,27 +57,27 @@ def explain(
     tested = catalogue.FAITHFULNESS_IMAGES if faithfulness is True else faithfulness or None
     folder = None if output_dir is None else Path(output_dir).expanduser()
     _check(folder, map, part, limit, tested, figures)
-    paths = flatten_paths(images)
-    saved = SavedModel(model, attn_implementation="eager")
+    inputs = flattened(images)
+    saved = SavedModel(model, use_cpu, attn_implementation="eager")
     layout = Layout.of(saved.config, saved.size)
     map_name = layout.choose(map)
     run = saved.run.path if saved.run.path.is_dir() else None
     if run and folder:
         has_alignment(run)  # A damaged log is reported before the work, not after it.
-    sources = find_sources(paths, saved)
-    chosen = sample(_of_part([source for source in sources if source.is_named], part), limit)
+    sources, training = find_sources(inputs, saved)
+    chosen = sample(_of_part(sources, part), limit)
     with reusing_memory(), torch.autocast(saved.model.device.type, torch.bfloat16, enabled=bf16):
         explained = dict(zip(chosen, _explain_each(saved, layout, chosen, map_name), strict=True))
         scores = _test_maps(saved, explained, tested) if tested else None
     found = Explanations(
         images=tuple(explained.values()),
-        training_mean=mean_heatmap((source.case.xy for source in sources if source.part == "train"), layout.grid),
-        synthetic=all(source.cohort.synthetic for source in chosen),
+        training_mean=mean_heatmap((case.xy for case in training), layout.grid),
+        synthetic=all(source.examples.cohort.synthetic for source in chosen),
         run=run,
         faithfulness=scores,
     )
     if folder:
-        with OutputFolder(folder).held():
+        with OutputFolder(folder).rewriting("explain", OWN_FILES):
             write_outputs(found, folder, figures)
     return found
 
@@ -121,8 +123,7 @@ def _explain_each(saved: SavedModel, layout: Layout, sources: Sequence[Source], 
                 map_name=name,
                 patch_maps={key: values[row].numpy() for key, values in maps.items()},
                 layout=layout,
-                regions=source.cohort.regions,
-                hidden=source.hidden,
+                regions=source.examples.cohort.regions_of(source.case),
             )
 
 

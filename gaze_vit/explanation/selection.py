@@ -1,17 +1,18 @@
 """Which images the arguments name, with their labels, gaze and part of training."""
 
-import os
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
 from gaze_core.data.cohort import Case, Cohort
-from gaze_core.data.folder import is_data_folder, read_folder
-from gaze_core.data.regions import Region
-from gaze_core.errors import GazeError
+from gaze_core.data.folder import read_tables
+from gaze_core.data.names import readable
+from gaze_core.errors import GazeError, NoLabels
 from gaze_core.training.examples import Examples
 from gaze_vit.prediction.evaluating import in_models_classes
 from gaze_vit.prediction.inputs import find_images
@@ -21,13 +22,10 @@ from gaze_vit.prediction.saved import SavedModel
 
 @dataclass(frozen=True, eq=False)
 class Source:
-    """One image, whose `case.label` is the model's number for its class, or -1. `is_named` if an argument names it."""
+    """One image, whose `case.label` is the model's number for its class, or -1."""
 
     case: Case
     part: str
-    is_named: bool
-    cohort: Cohort
-    hidden: tuple[Region, ...]
     examples: Examples
     index: int
 
@@ -36,37 +34,37 @@ class Source:
         return self.examples.pixels(self.index)
 
 
-def find_sources(paths: Sequence[Path], saved: SavedModel) -> list[Source]:
-    """The named images, each once, and the rest of their data folders.
-
-    An image below a data folder's images/ keeps that folder's label, gaze and hidden regions.
-    """
-    named: dict[Path, list[Path]] = {}
-    for path in paths:
-        above = (folder.parent for folder in (_plain(path), *_plain(path).parents) if folder.name.lower() == "images")
-        named.setdefault(next(filter(is_data_folder, above), path), []).append(path)
-    sources: dict[Path, Source] = {}
-    record = saved.run.seen()
-    unseen = "new" if record else "unknown"
-    for root, inside in named.items():
-        cohort = _read(root, saved)
-        require_overlay_gaze(saved, cohort, root)
-        hidden = tuple(region for region in (*cohort.regions, *saved.regions) if region.hide)
-        examples = Examples(cohort, saved.size, saved.config)
-        wanted, matched = {_plain(path) for path in inside}, set()
-        for index, (case, part) in enumerate(zip(cohort.cases, record.parts(cohort), strict=True)):
-            file = _plain(case.path)
-            hits = wanted.intersection((file, *file.parents))
-            matched |= hits
-            if file not in sources or (hits and not sources[file].is_named):
-                sources[file] = Source(case, part or unseen, bool(hits), cohort, hidden, examples, index)
-        if empty := wanted - matched:
-            raise GazeError(f"{min(empty)} is no image and holds none. PNG, JPEG, TIFF, PDF and DICOM files are read.")
-    names = Counter(source.case.image_id for source in sources.values())
+def find_sources(inputs: Sequence[Any], saved: SavedModel) -> tuple[list[Source], list[Case]]:
+    """The named images, each once, and the model's training images in their data folders."""
+    sources, training, record = [], [], saved.run.seen()
+    for found in find_images(inputs, saved.views, saved.classes, with_gaze=True):
+        require_overlay_gaze(saved, found.cohort, found.names[0] if found.folder is None else found.folder.path)
+        known: dict[tuple[Path, str], Case] = {}
+        for folder in (
+            [found.folder.path] if found.folder else [one for one in inputs if isinstance(one, Path) and one.is_dir()]
+        ):
+            if labelled := _labelled(folder, saved, is_certain=found.folder is not None):
+                known |= {(case.path.resolve(), case.view.half): case for case in labelled.cases}
+                training += [
+                    case for case, part in zip(labelled.cases, record.parts(labelled), strict=True) if part == "train"
+                ]
+        rows = [known.get((case.path.resolve(), case.view.half), case) for case in found.cohort.cases]
+        cases = (
+            replace(case, label=row.label, patient=row.patient)
+            for case, row in zip(found.cohort.cases, rows, strict=True)
+        )
+        examples = Examples(replace(found.cohort, cases=tuple(cases)), saved.size, saved.config)
+        for index, (case, part) in enumerate(zip(examples.cohort.cases, record.parts(examples.cohort), strict=True)):
+            sources.append(
+                (found.places[index], Source(case, part or ("new" if record else "unknown"), examples, index))
+            )
+    ids = Counter(source.case.image_id for _, source in sources)
     return [
-        source if names[source.case.image_id] == 1 else replace(source, case=replace(source.case, image_id=str(file)))
-        for file, source in sources.items()
-    ]
+        source
+        if ids[source.case.image_id] == 1
+        else replace(source, case=replace(source.case, image_id=_whole_name(source.case)))
+        for _, source in sorted(sources, key=lambda pair: pair[0])
+    ], training
 
 
 def sample(sources: Sequence[Source], count: int | None) -> list[Source]:
@@ -79,16 +77,15 @@ def sample(sources: Sequence[Source], count: int | None) -> list[Source]:
     return [sources[index] for index in sorted(sorted(turns, key=turns.__getitem__)[:count])]
 
 
-def _read(root: Path, saved: SavedModel) -> Cohort:
-    """Every image of a file or folder, labelled where a table says so."""
-    cohort = find_images(root, saved.classes, with_gaze=True)
-    if is_data_folder(root):
-        labelled = in_models_classes(read_folder(root, [saved.size], training=False), saved)
-        by_name = {case.image_id: case for case in labelled.cases}
-        cohort = replace(cohort, cases=tuple(by_name.get(case.image_id, case) for case in cohort.cases))
-    return cohort
+def _labelled(folder: Path, saved: SavedModel, is_certain: bool) -> Cohort | None:
+    """A folder's labelled images. Where it may be no data folder at all, labels that do not fit count as none."""
+    with suppress(NoLabels if is_certain else GazeError):
+        tables = read_tables(folder)
+        in_models_classes(tables.cohort, saved)  # Before any image is decoded.
+        return in_models_classes(tables.checked(folder, [saved.size], training=False), saved)
+    return None
 
 
-def _plain(path: Path) -> Path:
-    """Absolute and without `..`. Links stay, since a data folder's images may be links to elsewhere."""
-    return Path(os.path.normpath(path.absolute()))
+def _whole_name(case: Case) -> str:
+    """Two data folders can share their ids."""
+    return f"{readable(case.path)}{f'#{case.eye}' if case.view.half else ''}"

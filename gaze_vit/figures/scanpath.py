@@ -32,13 +32,13 @@ def strip(pixels: np.ndarray, config: FOIViTConfig) -> np.ndarray:
 
 def scanpath_figure(model: SavedModel | str | Path, image: str | Path) -> Figure:
     """The figure for a saved FOI-ViT and an image file, which is blanked and resized as for the model."""
-    saved = model if isinstance(model, SavedModel) else SavedModel(model)
+    saved = model if isinstance(model, SavedModel) else SavedModel(model, use_cpu=True)
     config = saved.config
     if not isinstance(config, FOIViTConfig) or config.scanpath is None:
         raise GazeError("This model has no scanpath to draw. Give one that was trained with the recipe foi.")
     if not Path(image).is_file():
         raise GazeError(f"There is no file {image}. Name one image.")
-    pixels = saved.pixels(find_images(Path(image), saved.classes).cases[0])
+    pixels = saved.pixels(find_images([Path(image)], saved.views, saved.classes, False)[0].cohort.cases[0])
     stacked = strip(pixels, config)
     share = len({tuple(cell) for cell in config.scanpath}) / np.prod(config.grid)
     panels = {

@@ -31,7 +31,10 @@ def write_page(
         context, title=title, holds_images=holds_images, holds_ids=holds_ids, synthetic=synthetic
     )
     path.parent.mkdir(parents=True, exist_ok=True)
-    with replacing(path) as partial, partial.open("w", encoding="utf-8", errors="replace") as file:
+    with (
+        replacing(path, holds_images or holds_ids) as partial,
+        partial.open("w", encoding="utf-8", errors="replace") as file,
+    ):
         file.writelines(parts)
     return path
 

@@ -7,11 +7,12 @@ from typing import Any
 import numpy as np
 
 from gaze_core.data.cohort import Cohort
-from gaze_core.data.folder import read_folder
+from gaze_core.data.description import FILE, example
 from gaze_core.data.labels import label_key
 from gaze_core.data.splits import part_counts
 from gaze_core.errors import GazeError
 from gaze_core.locating import locate
+from gaze_core.reading import read_data
 from gaze_core.runs.seen import SEEN
 from gaze_core.training.examples import Examples
 from gaze_core.work import progress
@@ -20,15 +21,20 @@ from gaze_vit.prediction.saved import SavedModel
 from gaze_vit.prediction.scoring import held_out_results
 
 
-def evaluate(model: str | Path, data: str | Path, include_seen: bool = False) -> dict[str, Any]:
-    """The scores that `train` reports, on a data folder or Hub data set.
+def evaluate(model: str | Path, data: Any, include_seen: bool = False, use_cpu: bool = False) -> dict[str, Any]:
+    """The scores that `train` reports, on a data folder, a Hub data set or a `Dataset`.
 
     Images and patients that the model was trained or validated on are left out, unless `include_seen`.
     """
-    folder = locate(data)
-    saved = SavedModel(model)
-    cohort = in_models_classes(read_folder(folder, [saved.size], training=False), saved)
+    source, data = (locate(data), data) if isinstance(data, str | Path) else (data, "the data set")
+    saved = SavedModel(model, use_cpu)
+    cohort = in_models_classes(read_data(source, [saved.size], training=False), saved)
     require_overlay_gaze(saved, cohort, data)
+    if len(saved.views.split(cohort)) != len(cohort):
+        line = example("halves", dict(saved.views.halves))
+        raise GazeError(
+            f"This model reads one eye's half of a report. Give each eye a row, and write {line} into {FILE}."
+        )
     record = saved.run.seen()
     seen = np.isin(np.array(record.parts(cohort), dtype=str), SEEN) | saved.method.unscorable(saved.config, cohort)
     notes = []

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Iterator
 from itertools import zip_longest
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -12,36 +13,33 @@ from gaze_core.data.cohort import Cohort
 from gaze_core.data.guidance import has_overlay, overlay_points
 from gaze_core.errors import GazeError
 from gaze_core.work import attempt, on_all_cores
-from gaze_vit.prediction.inputs import Paths, find_images, flatten_paths
+from gaze_vit.prediction.inputs import find_images, flattened
 from gaze_vit.prediction.saved import SavedModel
 from gaze_vit.prediction.scoring import prediction_table
 
 log = logging.getLogger(__name__)
 
 
-def predict(model: str | Path, *images: Paths) -> pd.DataFrame:
-    """A row an image: `image`, `label` and `p_<class>`. `images` are files, folders or data folders.
+def predict(model: str | Path, *images: Any, use_cpu: bool = False) -> pd.DataFrame:
+    """A row an image: `image`, `label` and `p_<class>`. `images` are paths, PIL images, arrays or a `Dataset`.
 
     A file that cannot be read is logged and left out, and `attrs["unreadable"]` maps its name to the reason.
     """
-    paths = flatten_paths(images)
-    saved = SavedModel(model)
-    cohorts = [find_images(path, saved.classes, has_overlay(saved.config)) for path in paths]
-    for path, cohort in zip(paths, cohorts, strict=True):
-        require_overlay_gaze(saved, cohort, path)
+    inputs = flattened(images)
+    saved = SavedModel(model, use_cpu)
+    work: list[tuple[int, str, Any, Any]] = []
+    for found in find_images(inputs, saved.views, saved.classes, has_overlay(saved.config)):
+        require_overlay_gaze(saved, found.cohort, found.names[0] if found.folder is None else found.folder.path)
+        overlays = overlay_points(saved.config, found.cohort) or ()
+        work += zip_longest(found.places, found.names, found.cohort.cases, overlays)
+    work.sort(key=lambda one: one[0])
     if positive := getattr(saved.config, "positive_label", None):
         log.info("Positive class: %s", positive)
-    work = [
-        (case, cohort.regions, overlay)
-        for cohort in cohorts
-        for case, overlay in zip_longest(cohort.cases, overlay_points(saved.config, cohort) or ())
-    ]
     names, unreadable = [], {}
 
     def readable() -> Iterator[np.ndarray]:
-        decoded = on_all_cores(lambda one: attempt(saved.pixels, *one), work, "Predicting")
-        for (case, _, _), pixels in zip(work, decoded, strict=True):
-            name = case.image_id if len(paths) == 1 else str(case.path)  # Two data folders can share their ids.
+        decoded = on_all_cores(lambda one: attempt(saved.pixels, *one[2:]), work, "Predicting")
+        for (_, name, _, _), pixels in zip(work, decoded, strict=True):
             if isinstance(pixels, GazeError):
                 log.error("%s", pixels)
                 unreadable[name] = str(pixels)

@@ -12,13 +12,14 @@ from torch import Tensor
 import foi_vit  # noqa: F401  It registers its classes, so that no code from a model's folder has to run.
 from gaze_core.data.cache import resize
 from gaze_core.data.cohort import Case
+from gaze_core.data.model_views import ModelViews
 from gaze_core.data.overlay import draw_gaze
-from gaze_core.data.regions import Region, hidden_by, open_blanked
 from gaze_core.errors import GazeError
 from gaze_core.runs.folder import Run
 from gaze_core.scores import classes_of, positive_class
 from gaze_core.training.cpu import fast_linear
-from gaze_core.training.pretrained import load_classifier
+from gaze_core.training.devices import announced, best_device
+from gaze_core.training.pretrained import load_classifier, pretrained_config
 from gaze_core.training.processing import model_pixels, plain_processor, processor_size, saved_processor
 from gaze_core.training.scoped import reusing_memory
 from gaze_vit.methods import method_of
@@ -29,33 +30,31 @@ _BATCH = 8
 class SavedModel:
     """A model folder or Hub id, on the best device, in evaluation mode."""
 
-    def __init__(self, name: str | Path, **options: Any) -> None:
+    def __init__(self, name: str | Path, use_cpu: bool = False, **options: Any) -> None:
         self.run = Run(name)
         self.run.require_finished()
         name = str(self.run.path if self.run.path.exists() else name)
-        self.model, absent = load_classifier(name, **options)
+        config = pretrained_config(name)
+        is_ours = hasattr(config, "hidden_regions")
+        if len(classes_of(config)) < 2 or not (is_ours or config.problem_type in (None, "single_label_classification")):
+            raise GazeError(f"{name} does not pick one of several classes. Train it on yours, as --model_name_or_path.")
+        self.model, absent = load_classifier(name, config, **options)
         if absent:
             raise GazeError(f"{name} lacks the weight {min(absent)}. Name a trained classifier.")
         self.config, self.method = self.model.config, method_of(self.model.config)
-        device = torch.accelerator.current_accelerator(check_available=True) or "cpu"
-        self._predictor = self.method.predictor(self.model).to(device).eval()
+        self._predictor = self.method.predictor(self.model).to(announced(best_device(use_cpu))).eval()
         self.processor = plain_processor(self.config, saved_processor(name))
         self.size = processor_size(self.processor)
-        self.classes, self.regions = classes_of(self.config), hidden_by(self.config)
+        self.classes, self.views = classes_of(self.config), ModelViews.of(self.config)
 
     @property
     def positive(self) -> int | None:
         return positive_class(self.config)
 
-    def pixels(self, case: Case, regions: Iterable[Region] = (), overlay: np.ndarray | None = None) -> np.ndarray:
-        """uint8 (3, height, width), with the model's hidden regions and those among `regions` blanked.
-
-        `overlay` is the case's entry in `overlay_points`, for a model that needs one.
-        """
-        pixels = resize(open_blanked(case.path, (*self.regions, *regions)), self.size)
-        if overlay is None:
-            return pixels
-        return draw_gaze(pixels, overlay)
+    def pixels(self, case: Case, overlay: np.ndarray | None = None) -> np.ndarray:
+        """uint8 (3, height, width) of a case that `views` was applied to, under its entry in `overlay_points`."""
+        pixels = resize(case.open(), self.size)
+        return pixels if overlay is None else draw_gaze(pixels, overlay)
 
     def inputs(self, pixels: np.ndarray | Tensor) -> Tensor:
         """A uint8 batch as the model's `pixel_values`."""

@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import torch
 from transformers import TrainerCallback
 
 from gaze_core.data.cohort import Cohort
 from gaze_core.files import replacing
 from gaze_core.scores import GAZE_AGREEMENT
+from gaze_core.training.devices import device_name
 from gaze_vit.studies.protocol import Job, Outcome, Scored
 from gaze_vit.training.fitting import fit
 
@@ -49,7 +49,6 @@ def make_fit(job: Job, cohort: Cohort, weights: Path | None) -> Outcome:
     validation = Scored(fitted.split.validation, fitted.validation_probabilities)
     predicting = time.perf_counter() - fitted_at + fitted.results.get("test_runtime", 0)
     predicting += sum(entry.get("eval_runtime", 0) for entry in fitted.trainer.state.log_history)
-    device = fitted.method.device
     facts = {
         "parameters": fitted.trainer.model.num_parameters(),
         "resolution": "×".join(map(str, fitted.method.size)),
@@ -59,7 +58,7 @@ def make_fit(job: Job, cohort: Cohort, weights: Path | None) -> Outcome:
         "step_seconds": sum(clock.seconds),
         "prediction_seconds": predicting,
         **{name: fitted.results.get(f"test_{name}") for name in GAZE_AGREEMENT},
-        "device": torch.cuda.get_device_name(device) if device.type == "cuda" else device.type,
+        "device": device_name(fitted.method.device),
         "process": os.getpid(),
         "versions": versions(),
     }

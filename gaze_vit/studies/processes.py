@@ -4,6 +4,8 @@ import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+import torch
+
 # What makes accelerate join a process group, whether torchrun or MPI set it.
 _OF_THE_GROUP = ("RANK", "LOCAL_RANK", "WORLD_SIZE", "LOCAL_WORLD_SIZE", "PMI_SIZE", "OMPI_COMM_WORLD_SIZE")
 # The launcher's own settings, such as its precision, would change a fit without changing its key in the store.
@@ -11,11 +13,13 @@ _OF_THE_LAUNCHER, _OF_THE_DEVICE = "ACCELERATE_", ("ACCELERATE_USE_CPU", "ACCELE
 
 
 def take_own_gpu() -> None:
-    """Hide the other processes' GPUs, since a lone Trainer takes the first. CUDA reads this once, on first use."""
-    if "LOCAL_RANK" in os.environ:
-        rank = os.environ["LOCAL_RANK"]
-        visible = os.environ.get("CUDA_VISIBLE_DEVICES", rank).split(",")
-        os.environ["CUDA_VISIBLE_DEVICES"] = visible[int(rank) % len(visible)]
+    """Hide the other processes' GPUs, since a lone Trainer takes the first. Spare processes share one.
+
+    CUDA reads this once, on first use, and counting the GPUs is no use of it.
+    """
+    if "LOCAL_RANK" in os.environ and (count := torch.cuda.device_count()):
+        visible = os.environ.get("CUDA_VISIBLE_DEVICES", ",".join(map(str, range(count)))).split(",")[:count]
+        os.environ["CUDA_VISIBLE_DEVICES"] = visible[int(os.environ["LOCAL_RANK"]) % len(visible)]
 
 
 @contextmanager

@@ -13,6 +13,7 @@ from gaze_core.errors import GazeError, require_one_of
 from gaze_core.files import cache_folder, digest_of, locked
 from gaze_core.locating import locate
 from gaze_core.scores import SCORES
+from gaze_core.training.devices import announced
 from gaze_vit.recipes.recipe import Recipe
 from gaze_vit.studies import prose
 from gaze_vit.studies.conditions import build_conditions, share_validation, with_variants
@@ -60,6 +61,8 @@ def study(
     source = locate(data)
     with alone() as (is_first, processes), quick_collections():
         recipes = with_flags(load_recipes(sources), {k: v for k, v in flags.items() if v is not None})
+        for device in {recipe.declared.device for recipe in recipes}:
+            announced(device)
         cohort = _read(source, recipes)
         positive, recipes = _agree_on_positive(cohort, recipes, flags.get("positive_label"))
         cautions = prose.cautions(cohort, protocol)

@@ -40,7 +40,7 @@ class Store:
 
     def write(self, key: str, description: str, outcome: Outcome) -> None:
         record = {"format": FORMAT, "fit": description, **asdict(outcome)}
-        write_file(self.folder / f"{key}.json", json.dumps(record, default=as_json))
+        write_file(self.folder / f"{key}.json", json.dumps(record, default=as_json), private=bool(outcome.error))
 
     def lock(self, key: str, wait: bool) -> FileLock:
         """Held while a process makes the fit. The system releases it when that process dies."""

@@ -145,7 +145,7 @@ def _chosen(state: TrainerState) -> dict[str, float]:
 def _predict(trainer: GazeTrainer, part: Cohort) -> tuple[np.ndarray, dict[str, float]]:
     if not len(part):
         return np.empty((0, len(part.classes))), {}
-    trainer.args.prediction_loss_only = False
+    trainer.args.prediction_loss_only = trainer.args.bf16_full_eval = trainer.args.fp16_full_eval = False
     logits, _, metrics = trainer.predict(part)  # type: ignore[arg-type]
     if not np.isfinite(logits).all():
         raise GazeError("The trained model predicts NaN. Lower --learning_rate, or train without --fp16.")

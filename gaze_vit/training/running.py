@@ -8,12 +8,12 @@ from typing import Any
 
 from accelerate import PartialState
 
-from gaze_core.data.folder import read_folder
 from gaze_core.data.splits import PARTS, part_counts, split_cohort
 from gaze_core.files import cache_folder, locked
-from gaze_core.locating import locate
+from gaze_core.reading import read_data
 from gaze_core.runs.folder import Run
 from gaze_core.scores import positive_class
+from gaze_core.training.devices import announced
 from gaze_core.training.scoped import environment
 from gaze_vit.prediction.scoring import held_out_results, prediction_table
 from gaze_vit.recipes.recipe import Recipe
@@ -23,9 +23,9 @@ log = logging.getLogger(__name__)
 
 
 def train(
-    recipe: str | Path | Recipe = "oga", data: str | Path | None = None, output_dir: str | Path = "", **flags: Any
+    recipe: str | Path | Recipe = "oga", data: Any = None, output_dir: str | Path = "", **flags: Any
 ) -> dict[str, Any]:
-    """Train a recipe on a data folder or Hub data set, save the model, and return what all_results.json holds.
+    """Train a recipe on a data folder, Hub data set or `Dataset`. Save the model, and return its all_results.json.
 
     `flags` override the recipe's settings. With no `data`, it trains on the synthetic set.
     """
@@ -35,11 +35,12 @@ def train(
         with run.held() if method.process_index == 0 else nullcontext():
             run.require_free(method.resume_from_checkpoint)
             PartialState().wait_for_everyone()  # No process writes before all have seen the folder empty.
-            source, size = synthetic_set() if data is None else locate(data), method.size
+            announced(method.device)
+            source, size = synthetic_set() if data is None else data, method.size
             with method.main_process_first():
-                cohort = read_folder(source, [size])
+                cohort = read_data(source, [size])
             seed = method.seed if method.data_seed is None else method.data_seed
-            split = split_cohort(cohort, seed, validation=method.eval_strategy != "no")
+            split = run.begun_split(cohort) or split_cohort(cohort, seed, validation=method.eval_strategy != "no")
             log.info("%d training, %d validation and %d test images.", *(len(getattr(split, part)) for part in PARTS))
             fitted = fit(recipe, cohort, split, run.path)
             results = _results(fitted)

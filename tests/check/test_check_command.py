@@ -53,8 +53,8 @@ def test_a_sound_folder_is_counted_without_torch(folder):
 
 
 def test_each_image_is_decoded_once_and_training_finds_it_cached(folder, monkeypatch):
-    opened, open_blanked = [], cache.open_blanked
-    monkeypatch.setattr(cache, "open_blanked", lambda path, hidden: opened.append(path) or open_blanked(path, hidden))
+    opened, decode = [], cache._decode
+    monkeypatch.setattr(cache, "_decode", lambda case, sizes: opened.append(case.path) or decode(case, sizes))
     check(folder)
     check(folder)
     read_folder(folder, [(224, 224)])
@@ -98,7 +98,7 @@ def test_faults_set_the_status_and_the_page_is_still_written(folder, capsys):
         ({"labels": "image,label\nx,1\ny,0\n"}, "fault", "there is no image 'y'"),
         ({"labels": "image,label\na,cat\nb,dog\n"}, "note", "--positive_label"),
         ({"images": ["a.png", "b.png", "c.png"]}, "note", "1 image (c.png)"),
-        ({"region": "name,left,top,right,bottom"}, "warning", "name it regions.csv"),
+        ({"regions_2": "name,left,top,right,bottom"}, "fault", "Save it as regions.csv"),
         ({"fixations": "image,reader,x,y\na,r,640,480\n"}, "fault", "look like pixels"),
         ({"fixations": "image,reader,x,y\na,r,1,1\n"}, "note", "--min_fixations 1"),
         ({"fixations": "image,reader,x,y\na,r,1,1\n", "readers": "reader,role\n"}, "warning", "without a role"),

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 from folders import make_folder, noise
 
-from gaze_core import GazeError, load_data
-from gaze_core.dataset import cases_of
+from gaze_core import load_data
+from gaze_core.dataset_cases import cases_of
 
 TABLES = {
     "labels": "image,label,patient,readings\na.png,glaucoma,007,two\nb.png,healthy,008,none\n",
@@ -90,5 +90,4 @@ def test_a_saved_copy_holds_blanked_pixels(folder, tmp_path):
     load_data(folder).save_to_disk(tmp_path / "copy")
     copy = datasets.load_from_disk(tmp_path / "copy")
     assert copy[0]["image"].getbbox() == (0, 3, 16, 12)
-    with pytest.raises(GazeError, match="its own copies"):
-        cases_of(copy)
+    assert cases_of(copy).cases[0].open().tobytes() == copy[0]["image"].tobytes()

@@ -6,27 +6,27 @@ import sys
 
 import numpy as np
 import pytest
-from folders import noise
+from folders import case_of, noise
 from PIL import Image
 
 from gaze_core.data import cache as module
-from gaze_core.data.cache import ImageCache
-from gaze_core.data.regions import Region
+from gaze_core.data.cache import cached_pixels, facts_of, facts_of_all
 from gaze_core.errors import GazeError
 
 SIZE = (8, 10)
 RUN = """
 import hashlib, sys
 from pathlib import Path
-from gaze_core.data.cache import ImageCache
+from gaze_core.data.cache import cached_pixels, facts_of
+from gaze_core.data.cohort import Case
 
-cache, paths = ImageCache(), sorted(Path(sys.argv[1]).glob("*.bmp"))
+cases = [Case("", path, 0, "") for path in sorted(Path(sys.argv[1]).glob("*.bmp"))]
 print("ready", flush=True)
 input()
 digest = hashlib.sha256()
-for path in paths:
-    cache.facts(path, [(200, 200)])
-    digest.update(cache.pixels(path, (200, 200)).tobytes())
+for case in cases:
+    facts_of(case, [(200, 200)])
+    digest.update(cached_pixels(case, (200, 200)).tobytes())
 print(digest.hexdigest())
 """
 
@@ -48,46 +48,45 @@ def resized(image, size=SIZE):
 
 
 def test_an_image_is_decoded_once(path, monkeypatch):
-    facts = ImageCache().facts(path, [SIZE])
-    monkeypatch.delattr(module, "open_blanked")
-    assert ImageCache().facts(path, [SIZE]) == facts
-    np.testing.assert_array_equal(ImageCache().pixels(path, SIZE), resized(noise(0)))
+    facts = facts_of(case_of(path), [SIZE])
+    monkeypatch.delattr(module, "_decode")
+    assert facts_of(case_of(path), [SIZE]) == facts
+    np.testing.assert_array_equal(cached_pixels(case_of(path), SIZE), resized(noise(0)))
 
 
 def test_an_edit_is_noticed_even_with_the_same_length_and_date(path):
-    before, digest = path.stat(), ImageCache().facts(path, [SIZE]).digest
+    before, digest = path.stat(), facts_of(case_of(path), [SIZE]).digest
     while path.stat().st_ctime_ns == before.st_ctime_ns:  # The file system's clock ticks every few milliseconds.
         noise(1).save(path)
         os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert ImageCache().facts(path).digest != digest
-    np.testing.assert_array_equal(ImageCache().pixels(path, SIZE), resized(noise(1)))
+    assert facts_of(case_of(path)).digest != digest
+    np.testing.assert_array_equal(cached_pixels(case_of(path), SIZE), resized(noise(1)))
 
 
 def test_hidden_pixels_reach_neither_the_cache_nor_the_digest(path, tmp_path):
-    ImageCache().facts(path, [(12, 16)])
+    facts_of(case_of(path), [(12, 16)])
     other = noise(0)
     other.paste(noise(1).crop((0, 0, 16, 6)))
     other.save(tmp_path / "b.png")
-    cache = ImageCache([Region("name", 0, 0, 1, 0.5, hide=True)])
-    assert not cache.pixels(path, (12, 16))[:, :6].any()
-    assert cache.facts(path).digest == cache.facts(tmp_path / "b.png").digest
+    first, second = (case_of(one, hidden=((0, 0, 1, 0.5),)) for one in (path, tmp_path / "b.png"))
+    assert not cached_pixels(first, (12, 16))[:, :6].any()
+    assert facts_of(first).digest == facts_of(second).digest
 
 
 def test_changing_the_pixels_in_memory_leaves_the_cache(path):
-    ImageCache().pixels(path, SIZE)[:] = 0
-    np.testing.assert_array_equal(ImageCache().pixels(path, SIZE), resized(noise(0)))
+    cached_pixels(case_of(path), SIZE)[:] = 0
+    np.testing.assert_array_equal(cached_pixels(case_of(path), SIZE), resized(noise(0)))
 
 
 @pytest.mark.parametrize("length", [0, 20, 200, None])
 def test_a_damaged_or_cleared_cache_mends_itself(path, store, length):
-    cache = ImageCache()
-    facts = cache.facts(path, [SIZE])
+    facts = facts_of(case_of(path), [SIZE])
     for file in store.iterdir():
         file.write_bytes(file.read_bytes()[:length])
     if length is None:
         shutil.rmtree(store.parent)
-    np.testing.assert_array_equal(cache.pixels(path, SIZE), resized(noise(0)))
-    assert cache.facts(path) == facts
+    np.testing.assert_array_equal(cached_pixels(case_of(path), SIZE), resized(noise(0)))
+    assert facts_of(case_of(path)) == facts
     assert store.stat().st_mode & 0o077 == 0
 
 
@@ -98,12 +97,12 @@ def test_a_full_disk_leaves_no_entry(path, store, monkeypatch):
 
     monkeypatch.setattr(np, "save", fail)
     with pytest.raises(OSError, match="No space"):
-        ImageCache().facts(path, [SIZE])
+        facts_of(case_of(path), [SIZE])
     assert not list(store.iterdir())
 
 
 def test_results_keep_their_order_among_unreadable_files(path, tmp_path):
-    results = ImageCache().prepare([path, tmp_path / "absent.png"] * 20)
+    results = facts_of_all([case_of(path), case_of(tmp_path / "absent.png")] * 20)
     assert [isinstance(result, GazeError) for result in results] == [False, True] * 20
 
 

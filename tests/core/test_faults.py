@@ -11,12 +11,13 @@ pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="These limits ar
 LIMITED = """
 import pathlib, resource, sys
 import psutil
-from gaze_core.data.cache import ImageCache
+from gaze_core.data.cache import facts_of
+from gaze_core.data.cohort import Case
 
 path = pathlib.Path(sys.argv[1])
 resource.setrlimit(resource.{limit}, ({value},) * 2)
 try:
-    ImageCache().facts(path, [(224, 224)])
+    facts_of(Case("", path, 0, ""), [(224, 224)])
 except (OSError, ValueError) as error:
     print(error)
 """

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from folders import make_folder
 
-from gaze_core import load_data
+from gaze_core import load_data, open_image
 from gaze_core.data.folder import read_folder, read_tables
-from gaze_core.data.regions import from_config, open_blanked, to_config
+from gaze_core.data.regions import from_config, to_config
 from gaze_core.errors import GazeError
 
 GAZE = "image,reader,x,y\na.png,ann,0.5,0.5\n"
@@ -72,7 +72,7 @@ def test_every_problem_is_reported_at_once_with_file_and_row(tmp_path):
         ({"labels": "image,label\n"}, "no rows under its header"),
         ({"labels": "image,label,patient\na,0,p\nb,1,\n"}, "row 3: the patient is empty"),
         ({"labels": "image,label,split\na,0,train\nb,1,\n"}, "row 3: the split is empty"),
-        ({"labels": "image,label,split\na,0,train\nb,1,holdout\n"}, "row 3: split is 'holdout'"),
+        ({"labels": "image,label,split\na,0,train\nb,1,external\n"}, "row 3: split is 'external'"),
         ({"labels": "image,label,eye\na,0,OU\nb,1,\n"}, "row 2: eye is 'OU'"),
         ({"labels": "image,label\nx,0\ny,1\n"}, "row 3: there is no image 'y'"),
         ({"fixations": GAZE + "a.png,ann,,0.5\n"}, "row 3: x or y is empty"),
@@ -110,7 +110,7 @@ def test_optional_tables_may_be_empty(tmp_path):
 
 def test_identical_images_on_two_sides_stop_training_but_not_evaluation(tmp_path):
     make_folder(tmp_path, labels="image,label,split\na.png,0,train\nb.png,1,train\nc.bmp,0,test\n")
-    open_blanked(tmp_path / "images" / "a.png", ()).save(tmp_path / "images" / "c.bmp")
+    open_image(tmp_path / "images" / "a.png").save(tmp_path / "images" / "c.bmp")
     with pytest.raises(GazeError, match=r"row 4: the split is test, but an image identical to c.bmp is in train"):
         read_folder(tmp_path)
     assert read_folder(tmp_path, training=False).groups.tolist() == [0, 1, 0]
@@ -119,9 +119,9 @@ def test_identical_images_on_two_sides_stop_training_but_not_evaluation(tmp_path
 def test_only_hidden_regions_are_blanked_and_saved(tmp_path):
     make_folder(tmp_path, regions=EDGES + "name,0,0,0.51,0.25,Yes\nscan,0,0.5,1,1,\n")
     cohort = read_folder(tmp_path)
-    expected = np.array(open_blanked(cohort.cases[0].path, ()))
+    expected = np.array(open_image(cohort.cases[0].path))
     expected[:3, :9] = 0
-    np.testing.assert_array_equal(open_blanked(cohort.cases[0].path, cohort.regions), expected)
+    np.testing.assert_array_equal(cohort.cases[0].open(), expected)
     assert from_config(to_config(cohort.regions)) == cohort.regions[:1]
 
 

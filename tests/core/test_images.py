@@ -9,8 +9,9 @@ import pydicom
 import pytest
 from PIL import Image, ImageFile, ImageOps
 
-from gaze_core.data.images import IMAGE_SUFFIXES, image_size, open_image
+from gaze_core.data.images import IMAGE_SUFFIXES, image_size
 from gaze_core.data.pixels import MAX_PIXELS
+from gaze_core.data.views import open_image
 from gaze_core.errors import GazeError
 
 RAMP = np.tile(np.linspace(0, 255, 16).round().astype(np.uint8), (6, 1))
@@ -136,7 +137,7 @@ def test_truncated_files_are_refused_whatever_pillow_was_told(tmp_path, monkeypa
     path = tmp_path / name
     save_dicom(path, NOISE, "RGB", 8) if name == "a.dcm" else Image.fromarray(NOISE).save(path)
     path.write_bytes(path.read_bytes()[: path.stat().st_size * 3 // 4])
-    with pytest.raises(GazeError, match=f"{name} is damaged"):
+    with pytest.raises(GazeError, match=f"{name} .*is damaged"):
         open_image(path)
 
 

@@ -58,7 +58,7 @@ def test_linked_folders_are_followed_but_not_in_circles(tmp_path):
     (tmp_path / "elsewhere" / "a.png").touch()
     (tmp_path / "images" / "link").symlink_to(tmp_path / "elsewhere")
     (tmp_path / "elsewhere" / "back").symlink_to(tmp_path / "images")
-    assert list_images(tmp_path / "images") == [tmp_path / "images" / "link" / "a.png"]
+    assert list_images(tmp_path / "images")[0] == [tmp_path / "images" / "link" / "a.png"]
 
 
 def test_spellings_of_a_label_are_one_class():

@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from gaze_core.data import table_file, tables
+from gaze_core.data import table_file
+from gaze_core.data.table_file import MAX_TABLE_BYTES
 from gaze_core.data.tables import find_table, read_table, to_numbers, write_table
 from gaze_core.errors import GazeError, Problems
 
@@ -114,7 +115,7 @@ def test_a_merged_cell_stands_in_each_of_its_rows(tmp_path):
 
 def test_a_table_past_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "labels.csv").open("wb") as file:
-        file.truncate(tables.MAX_TABLE_BYTES + 1)
+        file.truncate(MAX_TABLE_BYTES + 1)
     with pytest.raises(GazeError, match="512 MB"):
         read_table(tmp_path / "labels.csv", ["image"])
 

@@ -173,7 +173,7 @@ def test_mistakes_are_reported_before_any_request(hub, model, tmp_path, capsys):
         return capsys.readouterr().err
 
     assert "no folder" in message(tmp_path / "absent", "lab/eyes")
-    assert "neither config.json nor labels.csv" in message(tmp_path, "lab/eyes")
+    assert "has no labels.csv" in message(tmp_path, "lab/eyes")
     assert "OWNER/NAME" in message(model, "my eyes")
     assert "is a model" in message(model, "lab/eyes", "--deidentified")
     assert "Add --dry_run" in message(model, "lab/eyes", "--output_dir", tmp_path / "new")

@@ -16,7 +16,7 @@ from tiny import BACKBONES, tiny_model, tiny_rows, write_folder
 from transformers import AutoModelForImageClassification, Trainer, TrainingArguments
 
 from gaze_core import GazeError, GazeTrainer, load_data
-from gaze_core.dataset import cases_of
+from gaze_core.dataset_cases import cases_of
 from gaze_core.training.checkpoints import KeepBest
 from oga_vit import OGATrainer
 from oga_vit.backbones import backbone_of

@@ -19,7 +19,7 @@ from tiny import tiny_model, write_folder
 from transformers import ResNetConfig, ResNetForImageClassification, pipeline
 
 import gaze_vit
-from gaze_core.data.cache import ImageCache
+from gaze_core.data import cache
 from gaze_core.errors import GazeError
 from gaze_vit.cli import main
 from gaze_vit.recipes.recipe import NAMED, Recipe
@@ -200,10 +200,8 @@ def test_kept_weights_give_the_studys_probabilities(home, tmp_path):
 
 
 def test_images_are_decoded_once_for_all_recipes(home, tmp_path, monkeypatch):
-    decoded, decode = [], ImageCache._decode
-    monkeypatch.setattr(
-        ImageCache, "_decode", lambda self, path, *rest: decoded.append(path) or decode(self, path, *rest)
-    )
+    decoded, decode = [], cache._decode
+    monkeypatch.setattr(cache, "_decode", lambda case, sizes: decoded.append(case.path) or decode(case, sizes))
     oga = Recipe.load("oga").with_settings(model_name_or_path=home / "vit")
     recipes = [replace(oga.with_settings(image_size=side), name=f"at {side}") for side in (16, 32)]
     data = shutil.copytree(home / "data", tmp_path / "data")

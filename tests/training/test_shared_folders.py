@@ -54,7 +54,7 @@ def once_before(monkeypatch, module, name, action):
 @pytest.mark.parametrize("second", [lambda: train(seed=1), lambda: train(resume_from_checkpoint=True), study])
 def test_a_folder_is_a_trainings_own_before_anything_is_written_there(second, monkeypatch):
     refusals = []
-    once_before(monkeypatch, running, "read_folder", lambda: refusals.append(refusal(second)))
+    once_before(monkeypatch, running, "read_data", lambda: refusals.append(refusal(second)))
     assert train()["test_images"] and "in use by another" in refusals[0]
 
 
