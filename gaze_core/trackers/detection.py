@@ -8,10 +8,10 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.errors import GazeError
+from gaze_core.trackers.lost import LONGEST_GAP_MS
 from gaze_core.trackers.options import Options
 
 FINEST_STEP_MS = 10.0
-LONGEST_GAP_MS = 75.0
 SLOWEST_STEP_MS = 110.0
 
 

@@ -2,6 +2,8 @@
 
 import re
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from itertools import takewhile
 from pathlib import Path
 from typing import Self
 
@@ -9,7 +11,7 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.data.table_file import TableFile
-from gaze_core.data.tables import data_rows, header_key, to_numbers, visible_text
+from gaze_core.data.tables import data_rows, header_key, is_missing, to_numbers, visible_text
 from gaze_core.errors import GazeError, Problems
 
 
@@ -49,6 +51,21 @@ class Export(TableFile):
         """The named columns that none of `spellings` fits."""
         taken = {name for spelling in spellings for name in self._named(spelling)}
         return [name for name in dict.fromkeys(self.columns) if header_key(name) and name not in taken]
+
+    @cached_property
+    def facts(self) -> dict[str, str]:
+        """What the lines above the header say as `Key: value` or in two cells, by `header_key`."""
+        above = takewhile(lambda way: way.header_row < self.header_row, super().headers())
+        lines = ("\t".join(way.columns) for way in above) if self.header_row > 1 else ()
+        pairs = (re.split("[:=\t]", line.lstrip("#\t "), maxsplit=1) for line in lines)
+        return {header_key(pair[0]): pair[1].strip("\t ,;") for pair in pairs if len(pair) == 2}
+
+    def cells(self, names: Sequence[str], rows: pd.Index) -> pd.DataFrame:
+        """Further columns, as text, for `rows` that `table` gave."""
+        text = {name: name for name in names if self.columns.count(name) < 2}
+        return (
+            (self.table(text) if text else pd.DataFrame()).reindex(rows, columns=list(names)).astype("str").fillna("")
+        )
 
     def table(
         self,
@@ -93,7 +110,42 @@ class Export(TableFile):
 def numbers_of(cells: pd.DataFrame, path: Path) -> pd.DataFrame:
     """Columns of text as floats, with either decimal mark. The index gives the rows' numbers for messages."""
     problems = Problems()
-    cells.attrs["file"] = path.name
+    cells.attrs["file"] = str(path)
     numbers = to_numbers(cells, list(cells), problems, lost=True)
-    problems.raise_if_any(path)
-    return numbers
+    if not problems:
+        return numbers
+    for name, column in cells.items():
+        if len(rows := column.index[column.str.match(r"[\[({].*[\s,;]")]):
+            raise GazeError(
+                f"{path}, row {rows[0]}: '{name}' holds several values in a cell. If they are x and y, name the column "
+                "for both in --columns. Otherwise give each value a column of its own."
+            )
+    first, *others = problems.lines()
+    raise GazeError(
+        re.sub("(?s)(?<= ')(.{40}).{20,}(?=' is not)", r"\1…", first) + " Other cells are like it." * bool(others)
+    )
+
+
+def pairs_of(cells: pd.Series, path: Path) -> pd.DataFrame:
+    """`x` and `y` from cells such as `(0.25, 0.4)` and `[0.25 0.4]`, which Python and NumPy print."""
+    bare = (
+        cells.str.replace(r"(?:np\.float\d+|array)\(|[\[\]()'\"]", "", regex=True)
+        .str.replace("None", "nan")
+        .str.strip()
+    )
+    bare = bare.mask(is_missing(bare), "nan nan")
+    parts = bare.str.extract(r"^([^\s;]+)\s*;\s*([^\s;]+)$").fillna(bare.str.extract(r"^([^\s,]+)[\s,]+([^\s,]+)$"))
+    if len(odd := parts.index[parts[0].isna()]):
+        raise GazeError(
+            f"{path}, row {odd[0]}: '{cells.name}' holds no pair such as (0.25, 0.4). Give x and y a column each, "
+            "with a row for each sample and no lists in cells. For jsPsych's own file, leave out --columns."
+        )
+    numbers = numbers_of(parts.astype("str").set_axis([f"{axis} of {cells.name}" for axis in "xy"], axis=1), path)
+    return numbers.set_axis(["x", "y"], axis=1)
+
+
+def lenient_numbers(cells: pd.Series) -> pd.Series:
+    """Floats from a column that nobody asked for, so that other text in it is NaN and no mistake."""
+    codes, texts = pd.factorize(cells)
+    numbers = pd.to_numeric(pd.Series(texts, dtype="str").str.replace(",", ".").str.removesuffix("px"), errors="coerce")
+    return pd.Series(numbers.to_numpy(float)[codes], cells.index)

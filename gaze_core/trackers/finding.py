@@ -14,7 +14,7 @@ from gaze_core.trackers.mapped import read_mapped
 from gaze_core.trackers.options import Options
 from gaze_core.trackers.vendors import known_formats
 
-SUFFIXES = (".csv", ".tsv", ".txt", ".asc", ".xls", ".xlsx", ".gz", ".edf")
+SUFFIXES = (".csv", ".tsv", ".txt", ".asc", ".xls", ".xlsx", ".gz", ".edf", ".json")
 
 log = logging.getLogger(__name__)
 

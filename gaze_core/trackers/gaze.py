@@ -1,7 +1,7 @@
 """What a vendor's module provides: the formats it recognises, and their gaze in one common shape."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import Literal
 
 import numpy as np
@@ -9,22 +9,16 @@ import pandas as pd
 
 from gaze_core.trackers.export import Export
 
-Units = Literal["screen_px", "screen_fraction", "image_px", "image_fraction"]
+Units = Literal["screen_px", "screen_fraction", "image_px", "image_fraction", "height", "norm"]
+NameIn = Callable[[str], str | None]
+"""The image that a message puts on the screen: "" if it takes one away, and None if it is about something else."""
 
 VARIABLE = "variable:"
 BOX = ["left", "top", "width", "height"]
+SCREEN, OWN, ORIGINAL = ([f"{what}_width", f"{what}_height"] for what in ("screen", "image", "original"))
 OFF_IMAGE, NO_POSITION, NO_IMAGE = "off the image", "without a position", "while no image was shown"
 _TEXT = ["recording", "reader", "image", "trial", "dropped"]
-_NUMBERS = [
-    "start_ms",
-    "duration_ms",
-    *BOX,
-    "anchor",
-    "screen_width",
-    "screen_height",
-    "original_width",
-    "original_height",
-]
+_NUMBERS = ["start_ms", "duration_ms", *BOX, "anchor", *SCREEN, *OWN, *ORIGINAL]
 
 
 @dataclass
@@ -37,20 +31,33 @@ class Gaze:
         recording, reader, image: the names that the export's content gives.
         trial: anything that tells two showings of one image apart.
         variable:NAME: the experiment's variables, one of which may name the image.
-        left, top, width, height: the image's box in the units of x and y, where the export records it. A missing
+        left, top, width, height: the image's box in pixels from the screen's top left, where recorded. A missing
             size is the image's own. With an `anchor` of 0.5, `left` and `top` give the box's centre.
+        image_width, image_height: given where x and y count from the image's corner: its size in their units.
         screen_width, screen_height: in pixels, where recorded.
         original_width, original_height: the size of the file that was shown, where recorded.
         dropped: why the row must not be imported, if the vendor marks it so.
+        aside: true where the export says that no image was up, so that dropping the row loses nothing.
+        onset: for a row before the message that names its image: whether the image seems to have come with that
+            `message`, or with the `trial`.
     """
 
     table: pd.DataFrame
-    units: Units
+    units: Units | None
+    """None if the export does not say, so that --units must."""
     origin: str = "top-left"
     samples: bool = False
     """The rows are raw samples at `start_ms`, in which fixations are still to be detected."""
     events: Callable[[], pd.DataFrame | None] | None = None
     """Reads marks that may name images: `start_ms`, variables, and optional `end_ms` and `recording`."""
+    messages: Callable[[NameIn], pd.DataFrame | None] | None = None
+    """Finds each row's `image`, `trial`, `aside` and `onset` in free text, if nothing else names the images."""
+    whole_names: Mapping[str, str] = field(default_factory=dict)
+    """What names that the export cuts short stand for."""
+    no_box: str = ""
+    """Why an image has no box though it should, and the cure."""
+    unseen: int = 0
+    """How many lost samples the table leaves out."""
     readers: pd.Series | str = ""
     """Readers that a neighbouring file or the file's name suggests."""
     surface: str = ""
@@ -100,9 +107,16 @@ def runs(values: pd.Series) -> pd.Series:
 
 
 def one_eye(table: pd.DataFrame, by: list[str]) -> pd.DataFrame:
-    """Keep one `eye` in each group: the left, unless the right has more than twice as many rows."""
+    """Keep one `eye` in each group: the left, unless the right has more than twice as many positions."""
     table = table.astype({"eye": "str"})
     right = table["eye"].str.upper().str.startswith("R")
     left = table["eye"].str.upper().str.startswith("L")
-    prefer_right = (right.astype(int) - 2 * left).groupby([table[name] for name in by]).transform("sum") > 0
+    seen = (
+        table["x"].notna()
+        & (table["x"].ne(0) | table["y"].ne(0))
+        & table.get("dropped", pd.Series("", table.index)).ne(NO_POSITION)
+    )
+    groups = [table[name] for name in by]
+    sides = pd.DataFrame({"lead": (right.astype(int) - 2 * left) * seen, "left": left}).groupby(groups).transform("sum")
+    prefer_right = (sides["lead"] > 0) | (sides["left"] == 0)
     return table[~(left & prefer_right) & ~(right & ~prefer_right)]

@@ -15,11 +15,14 @@ from gaze_core.data.folder_files import DataFolder
 from gaze_core.errors import GazeError, Problems
 from gaze_core.trackers.detection import detect
 from gaze_core.trackers.finding import Found, find_exports
-from gaze_core.trackers.gaze import NO_IMAGE, NO_POSITION, OFF_IMAGE
+from gaze_core.trackers.gaze import NO_IMAGE, NO_POSITION, OFF_IMAGE, Gaze
+from gaze_core.trackers.losses import Losses
+from gaze_core.trackers.lost import lost_rows
 from gaze_core.trackers.naming import name_rows
 from gaze_core.trackers.options import Options
 from gaze_core.trackers.pictures import Pictures
-from gaze_core.trackers.placement import place
+from gaze_core.trackers.placement import is_inside, place
+from gaze_core.trackers.plausibility import settle_units
 from gaze_core.trackers.schedule import EPOCH_MS, Times
 from gaze_core.trackers.store import NUMBERS, Viewing, fixations_file, source_of, store
 
@@ -39,6 +42,7 @@ class ImportedFile:
     viewings: list[Viewing] = field(default_factory=list)
     dropped: Counter[str] = field(default_factory=Counter)
     surface: str = ""
+    losses: Losses = field(default_factory=Losses)
 
     @property
     def fixations(self) -> int:
@@ -96,59 +100,82 @@ def import_exports(exports: str | Path | Sequence[str | Path], data: str | Path,
     for first, *alike in failures.values():  # One missing flag fails every file of a study.
         problems.add(first + (f" The same goes for {_some(len(alike), 'other file')}." if alike else ""), "exports")
     _check_surfaces(files, problems)
-    if len(lines := problems.lines()) == 1:
-        raise GazeError(lines[0])
-    problems.raise_if_any("The import")
+    _raise_if_any(problems)
     if not any(file.viewings for file in files):
         cure = "No fixation lies on an image, so nothing was imported. Check the export, --placement and --screen."
-        if all(file.is_empty for file in files):
+        if all(file.is_empty and not file.losses.cure() for file in files):
             cure = f"The exports hold no fixations, so nothing was imported. {_DETECT_FIRST}"
+        elif advice := next(filter(None, (file.losses.cure() for file in files)), ""):
+            cure = f"No fixation lies on an image, so nothing was imported. {advice}"
         raise GazeError("\n  ".join([cure, *map(str, files[:20])]))
+    for file in files:
+        if refusal := file.losses.refusal(options.max_dropped):
+            problems.add(f"{file.path}: {refusal}", "exports")
+    _raise_if_any(problems)
     sources: dict[str, list[Viewing]] = {}
     for file in files:
         if file.is_empty:
             log.warning("%s holds no fixations. %s", file.path, _DETECT_FIRST)
-        elif file.dropped[OFF_IMAGE] > file.fixations or not file.viewings:
-            log.warning("%s: few or none of its fixations lie on an image. Check --placement and --screen.", file.path)
+        elif not file.viewings:
+            log.warning("%s has no fixation on any of the images.", file.path)
         for viewing in file.viewings:
             sources.setdefault(viewing.source, []).append(viewing)
     return Imported(folder / table.name, files, store(folder, list(sources.values()), pictures))
+
+
+def _raise_if_any(problems: Problems) -> None:
+    if len(lines := problems.lines()) == 1:
+        raise GazeError(lines[0])
+    problems.raise_if_any("The import")
 
 
 def _read(found: Found, options: Options, pictures: Pictures, times: Times | None) -> ImportedFile:
     path = found.export.path
     assert callable(found.kind.read)
     gaze = found.kind.read(found.export)
-    file = ImportedFile(path, found.kind.name, surface=gaze.surface)
+    settle_units(gaze, found.export, options)
+    file = ImportedFile(path, found.kind.name, surface=gaze.surface, losses=Losses(gaze.samples))
+    file.losses.dropped[NO_POSITION] = gaze.unseen
     if gaze.table["dropped"].ne("").all():
         file.dropped.update(gaze.table["dropped"])
+        file.losses.dropped.update(reason for reason in gaze.table["dropped"] if reason != NO_IMAGE)
         return file
     if gaze.samples and gaze.clock_fault:
         raise GazeError(f"{path}: no fixations can be found in it, since {gaze.clock_fault}.")
-    if gaze.table["duration_ms"].lt(0).any():
-        raise GazeError(f"{path} has a fixation that ends before it starts. Export it again, or correct --columns.")
     sources = {
         recording: source_of(path, rows) for recording, rows in gaze.table[[*NUMBERS, "recording"]].groupby("recording")
     }
     name_rows(gaze, path, options, pictures, times)
-    table = _without_repeats(gaze.table)
-    lost = table[["x", "y", "start_ms"] if gaze.samples else ["x", "y"]].isna().any(axis=1)
-    reasons = np.select(
-        [table["image"] == "", table["dropped"] != "", lost], [NO_IMAGE, table["dropped"], NO_POSITION], ""
-    )
-    file.dropped.update(f"samples {reason}" if gaze.samples else str(reason) for reason in reasons[reasons != ""])
-    table = place(table[reasons == ""], gaze, path, options, pictures)
+    table = place(_usable_rows(gaze, file, options), gaze, path, options, pictures)
     numbers = table[NUMBERS].to_numpy(float)
+    if (numbers[:, 3] < 0).any():
+        raise GazeError(f"{path} has a fixation that ends before it starts. Export it again, or correct --columns.")
+    on_image = is_inside(numbers[:, :2])
+    file.losses.kept = int(on_image.sum())
+    file.losses.dropped[OFF_IMAGE] += int((~on_image).sum())
     for key, rows in sorted(table.groupby(_READING).indices.items(), key=lambda item: item[1][0]):
         recording, reader, image, _ = key
         values = numbers[rows]
         if gaze.samples:
             values = detect(table.iloc[rows], pictures.size(image), path, options)[NUMBERS].to_numpy()
-        inside = ((values[:, :2].round(9) >= 0) & (values[:, :2].round(9) <= 1)).all(axis=1)
+            file.losses.count_undetected(numbers[rows[on_image[rows]], 2], values[:, 2], values[:, 3])
+        inside = is_inside(values[:, :2])
         file.dropped += Counter({OFF_IMAGE: int((~inside).sum())})
         if inside.any():
             file.viewings.append(Viewing(image, reader, sources[recording], _tidy(values[inside])))
     return file
+
+
+def _usable_rows(gaze: Gaze, file: ImportedFile, options: Options) -> pd.DataFrame:
+    """The rows that have an image and a position. The others are counted in `file`."""
+    table = gaze.table = _without_repeats(gaze.table)
+    marked, lost = table["dropped"].to_numpy(str), lost_rows(gaze, keep_still=options.trust_flags)
+    reasons = np.select([table["image"] == "", marked != "", lost], [NO_IMAGE, marked, NO_POSITION], "")
+    file.dropped.update(f"samples {reason}" if gaze.samples else str(reason) for reason in reasons[reasons != ""])
+    meant = (reasons == NO_IMAGE) & ((marked == NO_IMAGE) | np.asarray(table.get("aside", False), dtype=bool))
+    file.losses.dropped.update(map(str, reasons[(reasons != "") & ~meant]))
+    file.losses.early = "onset" in table and bool((table["onset"].eq("message") & (reasons == NO_IMAGE)).any())
+    return table[reasons == ""]
 
 
 def _without_repeats(table: pd.DataFrame) -> pd.DataFrame:

@@ -1,24 +1,31 @@
 """Who looked at which image. The flags come first, then the export's content, then its path."""
 
 import logging
+from collections.abc import Mapping
+from functools import cache, partial
 from pathlib import Path
 
+import numpy as np
 import pandas as pd
 
 from gaze_core.data.names import text_key
 from gaze_core.data.tables import header_key, is_missing
 from gaze_core.errors import GazeError
 from gaze_core.trackers.gaze import VARIABLE, Gaze, join, runs
+from gaze_core.trackers.mentions import is_markup, looks_like_image
 from gaze_core.trackers.options import Options
 from gaze_core.trackers.patterns import path_fields
-from gaze_core.trackers.pictures import Pictures, listing, looks_like_image
-from gaze_core.trackers.schedule import Times, marked_names, shown_by_marks
+from gaze_core.trackers.pictures import Pictures, listing
+from gaze_core.trackers.schedule import Times, is_other_screen, marked_names, shown_by_marks, shown_name
 
 log = logging.getLogger(__name__)
 
 
 def name_rows(gaze: Gaze, path: Path, options: Options, pictures: Pictures, times: Times | None) -> None:
-    """Fill in `reader`, and make `image` an id, or "" where none of the folder's images was shown."""
+    """Fill in `reader`, and make `image` an id, or "" where none of the folder's images was shown.
+
+    Such a row is `aside` if something else is known to have been on the screen.
+    """
     fields = path_fields(path, options.pattern, pictures.has) if options.pattern else {}
     table = gaze.table
     table["reader"] = _readers(gaze, path, options.reader or fields.get("reader"))
@@ -28,6 +35,10 @@ def name_rows(gaze: Gaze, path: Path, options: Options, pictures: Pictures, time
     else:
         shown = _own_names(gaze, path, options, pictures)
         given = options.image or fields.get("image")
+        if shown is None and not given and gaze.messages:
+            shown = _by_messages(gaze, pictures)
+        if shown is not None:
+            shown["aside"] = shown.get("aside", False) | shown["image"].ne("")
         if given or shown is None:
             shown = _one_image(table, shown, given or _from_path(gaze, path, pictures), path, pictures)
         else:
@@ -35,6 +46,15 @@ def name_rows(gaze: Gaze, path: Path, options: Options, pictures: Pictures, time
             if pictures.has(gaze.surface):  # The surface is one image, so it says nothing while another is shown.
                 shown["image"] = shown["image"].where(shown["image"] == pictures.resolve(gaze.surface, path), "")
     table["image"], table["trial"] = shown["image"], shown["trial"]
+    if "aside" in shown:
+        table["aside"] = table.get("aside", False) | shown["aside"]
+    if "onset" in shown:
+        table["onset"] = shown["onset"]
+    if "onset" in table:
+        early = table["onset"].eq("message") if options.onset is None else table["onset"].ne("")
+        early &= options.onset != "trial"
+        table.loc[early, "image"] = ""
+        table["aside"] = np.where(early, options.onset == "message", table.get("aside", False))
 
 
 def _readers(gaze: Gaze, path: Path, given: str | None) -> pd.Series | str:
@@ -62,16 +82,32 @@ def _own_names(gaze: Gaze, path: Path, options: Options, pictures: Pictures) -> 
             is_image = names[column].map(lambda name: pictures.has(name) or looks_like_image(name))
             if len(others := names[column][~is_image & names[column].ne("")].unique()):
                 log.info("%s: these marks name no image: %s.", path, listing(others))
-            return shown_by_marks(table, marks.assign(image=names[column].where(is_image, "")))
+            aside = is_image | names[column].map(lambda name: is_other_screen(name) or pictures.is_ignored(name))
+            return shown_by_marks(table, marks.assign(image=names[column].where(is_image, ""), aside=aside))
     if not wanted and table["image"].ne("").any():
-        return table[["image", "trial"]].copy()
+        return _names_in(table["image"], pictures, gaze.whole_names).assign(trial=table["trial"])
     if column := _naming_variable(table[[name for name in offered if name in table]], wanted, path, pictures):
-        images = table[column].mask(is_missing(table[column]), "")
-        return pd.DataFrame({"image": images, "trial": runs(join(table["trial"], images))})
+        shown = _names_in(table[column].mask(is_missing(table[column]), ""), pictures)
+        return shown.assign(trial=runs(join(table["trial"], shown["image"])))
     if wanted:
         choice = listing((name.removeprefix(VARIABLE) for name in offered), shown=20) or "none"
         raise GazeError(f"{path} has no variable '{wanted}' for --image_column. It has: {choice}.")
     return None
+
+
+def _names_in(cells: pd.Series, pictures: Pictures, whole: Mapping[str, str] = {}) -> pd.DataFrame:
+    """The `image` that each cell names. A page of HTML without one is `aside`."""
+    codes, texts = pd.factorize(cells)
+    names = [pictures.name_in(text if pictures.has(text) else whole.get(text, text)) for text in texts]
+    found = pd.DataFrame({"image": pd.array(names, dtype="str"), "aside": [is_markup(text) for text in texts]})
+    return found.iloc[codes].set_axis(cells.index)
+
+
+def _by_messages(gaze: Gaze, pictures: Pictures) -> pd.DataFrame | None:
+    """Free text counts only if it names one of the folder's images."""
+    assert gaze.messages
+    shown = gaze.messages(cache(partial(shown_name, pictures=pictures)))
+    return shown if shown is not None and any(map(pictures.has, shown["image"].unique())) else None
 
 
 def _naming_variable(variables: pd.DataFrame, wanted: str | None, path: Path, pictures: Pictures) -> str | None:
@@ -81,9 +117,10 @@ def _naming_variable(variables: pd.DataFrame, wanted: str | None, path: Path, pi
     matched, likely = {}, []
     for column in variables:
         values = [value for value in variables[column].unique() if not value.replace(".", "").isdecimal()]
-        if found := {value: pictures.resolve(value, path) for value in values if pictures.has(value)}:
+        names = {value: pictures.name_in(value) for value in values}
+        if found := {value: pictures.resolve(name, path) for value, name in names.items() if pictures.has(name)}:
             matched[column] = variables[column].map(found).fillna("")
-        elif any(map(looks_like_image, values)):
+        elif any(map(looks_like_image, names.values())):
             likely.append(column)
     if any(not images.equals(next(iter(matched.values()))) for images in matched.values()):
         names = listing(name.removeprefix(VARIABLE) for name in matched)

@@ -6,13 +6,19 @@ from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
 
-from gaze_core.errors import GazeError
+from gaze_core.errors import GazeError, require_one_of
 
-UNITS = ("screen_px", "screen_fraction", "image_px", "image_fraction")
+UNITS = ("screen_px", "screen_fraction", "image_px", "image_fraction", "pix", "height", "norm")
+PSYCHOPY_UNITS = UNITS[-3:]
+ONSETS = ("message", "trial")
 ORIGINS = ("top-left", "bottom-left", "top-right", "bottom-right", "center-up", "center-down")
 PLACEMENTS = ("fit", "fill", "center")
 MILLISECONDS = {"s": 1000.0, "ms": 1.0, "us": 0.001, "ns": 1e-6}
-ROLES = ("x", "y", "image", "reader", "trial", "eye", "id", "start", "end", "duration", "time")
+ROLES = ("x", "y", "image", "reader", "trial", "eye", "id", "start", "end", "duration", "time", "valid")
+PHYSICAL_UNITS = (
+    "Degrees and centimetres cannot be placed without the monitor's width and distance. Convert x and y to pixels, as "
+    "PsychoPy's deg2pix and cm2pix do with the experiment's monitor, and give --units pix."
+)
 
 
 @dataclass(frozen=True)
@@ -34,6 +40,10 @@ class Options:
     time_unit: str | None = None
     dispersion: float = 0.04
     min_duration_ms: float = 80
+    onset: str | None = None
+    max_dropped: float = 0.5
+    stretched: bool = False
+    trust_flags: bool = False
 
     def __post_init__(self) -> None:
         _ = self.screen_px, self.box
@@ -54,6 +64,10 @@ class Options:
             raise GazeError(f"--pattern is {self.pattern!r}. It needs {{reader}}, {{image}} or both, once each.")
         if not (0 < self.dispersion < 1 and 0 < self.min_duration_ms < 10_000):
             raise GazeError("--dispersion must lie between 0 and 1, and --min_duration_ms between 0 and 10000.")
+        if not 0 <= self.max_dropped <= 1:
+            raise GazeError(f"--max_dropped is {self.max_dropped}. Give a share from 0 to 1, such as 0.8.")
+        require_one_of((None, *ONSETS), onset=self.onset)
+        self._check_units()
         self._check_mapping()
 
     @cached_property
@@ -89,11 +103,20 @@ class Options:
         pairs = [pair.partition("=") for item in self.columns for pair in re.split(r",\s*(?=\w+=)", item)]
         return {role.strip(): name.strip() for role, _, name in pairs}
 
+    def _check_units(self) -> None:
+        if self.units and re.match("(?i)deg|cm$|mm$", self.units):
+            raise GazeError(f"--units is '{self.units}'. {PHYSICAL_UNITS}")
+        require_one_of((None, *UNITS), units=self.units)
+        if self.units in PSYCHOPY_UNITS and self.origin and not self.origin.startswith("center"):
+            raise GazeError(f"--units {self.units} counts from the centre, as PsychoPy does. Leave out --origin.")
+
     def _check_mapping(self) -> None:
         choices = {"units": UNITS, "origin": ORIGINS, "time_unit": tuple(MILLISECONDS)}
         roles = self.mapping.keys()
+        if self.units in PSYCHOPY_UNITS and not self.origin:
+            del choices["origin"]
         if not roles:
-            if flag := next((flag for flag in choices if getattr(self, flag)), None):
+            if flag := next((flag for flag in ("origin", "time_unit") if getattr(self, flag)), None):
                 raise GazeError(f"--{flag} goes with --columns. A known format has its own, so leave the flag out.")
             return
         if not {"x", "y"} <= roles <= set(ROLES) or not all(self.mapping.values()):

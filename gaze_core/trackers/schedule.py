@@ -11,14 +11,22 @@ from gaze_core.data.names import text_key
 from gaze_core.errors import GazeError
 from gaze_core.trackers.export import Export
 from gaze_core.trackers.gaze import VARIABLE, Gaze
+from gaze_core.trackers.mentions import looks_like_image
 from gaze_core.trackers.options import MILLISECONDS
-from gaze_core.trackers.pictures import Pictures, looks_like_image
+from gaze_core.trackers.pictures import Pictures
 
 EPOCH_MS = 1e12
 """A time above this is a date, and so is on the same clock in every recording."""
 _BEGIN, _END = "start|begin|onset|on|show|enter", "end|stop|offset|off|hide|exit"
 _AFFIX = re.compile(rf"(?i)^(?:{_BEGIN}|{_END})[\W_]+|[\W_]+(?:{_BEGIN}|{_END})$")
 _CLOSING = re.compile(rf"(?i)^(?:{_END})(?:[\W_]|$)|[\W_](?:{_END})$")
+_AFTERWARDS = re.compile(
+    rf"(?<![a-z])(?:{_END}|clear|remove|finish|respon|rating|answer|feedback|preload)(?:e?d|se)?(?![a-z])"
+)
+_OTHER_SCREEN = re.compile(
+    r"(?i)rating|respon|question|answer|feedback|cross|fixation|blank|mask|instruct|calib|valid|drift|practi|pause"
+    r"|break|rest|\b(?:iti|isi)\b|^recording\.|experiment"
+)
 
 
 def showing_at(table: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:
@@ -31,27 +39,51 @@ def showing_at(table: pd.DataFrame, spans: pd.DataFrame) -> pd.DataFrame:
     return pd.DataFrame({"image": images[number], "trial": number}, index=table.index).astype("str")
 
 
+def shown_name(text: str, pictures: Pictures) -> str | None:
+    """The image that a mark or message puts on the screen: "" if it ends a showing, and None if it names no image."""
+    name = pictures.name_in(text, True)
+    if not pictures.has(name) and pictures.has(rest := _AFFIX.sub("", text)):
+        name = rest
+    if not pictures.has(name) and looks_like_image(rest := _AFFIX.sub("", name)):
+        name = rest
+    if not (pictures.has(name) or looks_like_image(name)):
+        return None
+    # A path may hold any word, and a message's own words stand before it.
+    around = text.replace(name, " ") if name != text else "".join(re.findall(r"^[\w-]+\s(?=.*[/\\])", text))
+    return "" if _AFTERWARDS.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", around).lower()) else name
+
+
 def marked_names(marks: pd.DataFrame, pictures: Pictures) -> pd.DataFrame:
-    """The marks' variables without a word like `start` around the name, and empty where a mark ends a showing."""
+    """The marks' variables without the words around an image's name, and empty where a mark ends a showing."""
     names = marks[[name for name in marks if name.startswith(VARIABLE)]].astype("str").fillna("")
 
     def bare(cell: str) -> str:
-        rest = _AFFIX.sub("", cell)
-        return rest if not pictures.has(cell) and (pictures.has(rest) or looks_like_image(rest)) else cell
+        name = shown_name(cell, pictures)
+        return cell if name is None else name
 
-    closing = names.iloc[:, 0].map(lambda label: bool(_CLOSING.search(label)) and not pictures.has(label))
+    closing = names.iloc[:, 0].map(lambda label: bool(_CLOSING.search(label)) and not shown_name(label, pictures))
     return names.map(bare).mask(closing.astype(bool), "", axis=0)
 
 
+def is_other_screen(label: str) -> bool:
+    """Whether a mark that names no image announces something else on the screen, as a key press does not."""
+    return not label or bool(_OTHER_SCREEN.search(label))
+
+
 def shown_by_marks(table: pd.DataFrame, marks: pd.DataFrame) -> pd.DataFrame:
-    """`showing_at`, where a mark's `image` stays until its `end_ms` or, without one, until the next mark."""
+    """`showing_at`, where a mark's `image` stays until its `end_ms` or, without one, until the next mark.
+
+    A row is `aside` if the last mark before it is.
+    """
     marks = marks.assign(end_ms=marks.get("end_ms", np.nan), recording=marks.get("recording", ""))
     marks = marks.dropna(subset="start_ms").drop_duplicates(["recording", "start_ms", "image"])
     shown = []
     for recording, rows in table.groupby("recording"):
         own = marks[marks["recording"].isin(["", recording]) | (recording == "")].sort_values(["start_ms", "image"])
         ends = own["end_ms"].fillna(own["start_ms"].shift(-1)).fillna(np.inf)
-        shown.append(showing_at(rows, own.assign(end_ms=ends)[own["image"] != ""]))
+        last = np.searchsorted(own["start_ms"], rows["start_ms"] + rows["duration_ms"].fillna(0) / 2, side="right")
+        showing = showing_at(rows, own.assign(end_ms=ends)[own["image"] != ""])
+        shown.append(showing.assign(aside=np.append(False, own["aside"].to_numpy(bool))[last]))
     return pd.concat(shown)
 
 
@@ -79,8 +111,9 @@ class Times:
         if len(wrong := rows.index[~(rows["start"] < rows["end"]) | rows["image"].eq("")]):
             raise GazeError(f"{path}, row {wrong[0]}: it needs an image, a start, and an end after the start.")
         self._unit_ms = MILLISECONDS.get(units["start"])
+        names = rows["image"].map(pictures.name_in)
         self._rows = rows.assign(
-            image=rows["image"].map(pictures.resolve_all(rows["image"].unique(), path)),
+            image=names.map(pictures.resolve_all(names.unique(), path)),
             reader=rows["reader"].map(name_key),
             file=rows["file"].map(lambda name: text_key(name).replace("\\", "/").removeprefix("./").strip("/")),
         ).drop_duplicates()
@@ -111,7 +144,8 @@ class Times:
                     f"{self.path}: no row covers a fixation of {export}, whose clock runs from {first:.10g} to "
                     f"{last:.10g}. Give the times on that clock."
                 )
-        return pd.concat(shown)
+        found = pd.concat(shown)
+        return found.assign(aside=found["trial"].ne("0"))
 
     def _check_clock(self, table: pd.DataFrame, own: pd.DataFrame, spans: pd.DataFrame, export: Path) -> None:
         """Every recording has a clock of its own, so a row must not be applied to two of them."""

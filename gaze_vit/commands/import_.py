@@ -1,7 +1,8 @@
 """Add an eye tracker's exports to a data folder.
 
-Pupil Core and Neon, Tobii, EyeLink, Gazepoint, SMI, BIDS, REFLACX and EGD-CXR are recognised by their headers, and
---columns describes any other table. Importing a file again changes nothing; with other flags, it corrects its rows.
+Pupil Core and Neon, Tobii, EyeLink, Gazepoint, SMI, iMotions, PsychoPy, jsPsych, BIDS, REFLACX and EGD-CXR are
+recognised by their headers, and --columns describes any other table. Importing a file again changes nothing; with other
+flags, it corrects its rows.
 """
 
 import argparse
@@ -9,7 +10,7 @@ import sys
 from dataclasses import fields
 from typing import Any
 
-from gaze_core.trackers.options import MILLISECONDS, ORIGINS, ROLES, UNITS, Options
+from gaze_core.trackers.options import MILLISECONDS, ONSETS, ORIGINS, ROLES, UNITS, Options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -34,9 +35,21 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     add = parser.add_argument_group("any other table").add_argument
     add("--columns", metavar="ROLE=COLUMN", help=f"roles: {', '.join(ROLES)}; time marks raw samples", **several)
-    add("--units", choices=UNITS, help="of x and y")
+    # Options checks the value, so that degrees and centimetres are refused with their cure.
+    add("--units", metavar=f"{{{','.join(UNITS)}}}", help="of x and y; the last three are PsychoPy's, from the centre")
     add("--origin", choices=ORIGINS, help="where x and y are 0; from the centre, y points up or down")
     add("--time_unit", choices=MILLISECONDS, help="of start, end, duration and time")
+    add = parser.add_argument_group("going on where the import refuses").add_argument
+    add(
+        "--max_dropped",
+        type=float,
+        default=Options.max_dropped,
+        metavar="SHARE",
+        help="how much of an export's gaze may be dropped, from 0 to 1 (default: %(default)s)",
+    )
+    add("--onset", choices=ONSETS, help="EyeLink: the image came with its message, or was there from the trial's start")
+    add("--stretched", action="store_true", help="the files under images/ were resized to another shape, not cropped")
+    add("--trust_flags", action="store_true", help="the flags are right, whatever the export records or suggests")
     add = parser.add_argument_group("raw samples (needs the extra 'detect')").add_argument
     add(
         "--dispersion",

@@ -28,6 +28,11 @@ def stored(folder):
     return pd.read_csv(folder / "fixations.csv", dtype={"image": str, "reader": str})
 
 
+def gaze_of(folder):
+    """(image, x, y) of each stored fixation, to three decimals."""
+    return list(stored(folder)[["image", "x", "y"]].round(3).itertuples(index=False, name=None))
+
+
 @dataclass
 class Scene:
     """Ann looks at a.png, then b.png, each shown in `box` on `screen`. Positions `u`, `v` are on the image."""
@@ -442,6 +447,88 @@ def reflacx(root, s):
     return root, {"reader": "Ann"}
 
 
+def tobii_studio_2(root, s):
+    header = (
+        "Timestamp,ValidityLeft,ValidityRight,FixationIndex,StimuliName,MediaWidth,MediaHeight,MediaPosX,MediaPosY,"
+    )
+    header += "MappedFixationPointX,MappedFixationPointY,FixationDuration"
+    rows = [["Participant:", "Ann"], ["Recording resolution:", "{} x {}".format(*s.screen)], [""], header.split(",")]
+    for f in s.rows:
+        media = (f.image, *s.box[2:], *s.box[:2])
+        rows += [
+            (f.start, 0, 4, f.Index + 1, *media, f.x - s.box[0], f.y - s.box[1], f.duration),
+            (f.start + 20, 4, 4, f.Index + 1, *media, -1280, -1024, f.duration),
+            (f.end, 0, 0, "", *media, "", "", ""),
+        ]
+    return save(root / "All-Data.tsv", "", rows, "\t"), {}
+
+
+def imotions_old(root, s):
+    header = "Name,StimulusName,Timestamp,GazeEventType,FixationSeq,FixationX,FixationY,FixationStart,FixationDuration"
+    rows = [["#Export : sensors"], header.split(",")]
+    for f in s.rows:
+        rows += [("Ann", f.image[0], t, "Fixation", f.Index, f.x, f.y, f.start, f.duration) for t in (f.start, f.end)]
+        rows.append(("Ann", f.image[0], f.end + 9, "Saccade", -1, -1, -1, -1, -1))
+    return save(root / "001.txt", "", rows, "\t"), s.placed
+
+
+def imotions(root, s):
+    header = "Row,SourceStimuliName,Fixation Index,Fixation X,Fixation Y,Fixation Start,Fixation Duration"
+    rows = [["#INFO", *[""] * 6], ["#Respondent Name", "Ann", *[""] * 5], ["#DATA", *[""] * 6], header.split(",")]
+    for f in s.rows:
+        rows += [(1, f.image[0], f.Index + 1, f.x, f.y, f.start, f.duration)] * 2 + [(2, f.image[0], *[""] * 5)]
+    return save(root / "001.csv", "", rows), s.placed
+
+
+def psychopy_iohub(root, s):
+    """Both eyes, in units of the window's height."""
+    width, height = s.screen
+    rows = [
+        (f"stim/{f.image}", f.end / 1000, eye, f.duration / 1000, (f.x - width / 2) / height, 0.5 - f.fy + shift, 0)
+        for f in s.rows
+        for eye, shift in ((21, 0), (22, 0.01))
+    ]
+    header = "picture,time,eye,duration,average_gaze_x,average_gaze_y,status"
+    return save(root / "FixationEndEvent.txt", header, rows, "\t"), s.placed | {"units": "height", "reader": "Ann"}
+
+
+def _quoted(cell):
+    return '"' + (cell if isinstance(cell, str) else json.dumps(cell)).replace('"', '""') + '"'
+
+
+def tobii_sdk(root, s):
+    """The left eye is hardly ever found."""
+    header = "system_time_stamp,scan" + "".join(
+        f",{side}_gaze_point_on_display_area,{side}_gaze_point_validity" for side in ("left", "right")
+    )
+    rows = [(t * 1000, f.image, _quoted("(nan, nan)"), 0, _quoted(f"({f.fx}, {f.fy})"), 1) for t, f in samples(s)]
+    return save(root / "gaze.csv", header, rows), s.placed | {"reader": "Ann"}
+
+
+def jspsych_trials(s):
+    box = dict(zip(("left", "top", "width", "height"), s.box, strict=True))
+    trials = [{"stimulus": "<p>+</p>", "webgazer_data": [{"x": 5, "y": 5, "t": t} for t in range(900)]}]
+    for name in SIZES:
+        trials.append(
+            {
+                "stimulus": f'<p>Look</p>\n<img id="scan" src="https://lab.example/img/{name[0]}.jpg?v=2">',
+                "webgazer_data": [{"x": f.x, "y": f.y, "t": t} for t, f in samples(s) if f.image == name],
+                "webgazer_targets": {"#next": box | {"left": 3}, "#scan": box},
+            }
+        )
+    return [{"trial_type": "html-keyboard-response", "subject": "Ann", "response": "a", **trial} for trial in trials]
+
+
+def jspsych(root, s):
+    header = "trial_type,subject,response,stimulus,webgazer_data,webgazer_targets"
+    rows = [[_quoted(trial.get(name, "")) for name in header.split(",")] for trial in jspsych_trials(s)]
+    return save(root / "data.csv", header, rows), {}
+
+
+def jspsych_json(root, s):
+    return save(root / "data.json", "", [[json.dumps(jspsych_trials(s))]]), {}
+
+
 def own_table(root, s):
     """Pixels from the centre with y up, as PsychoPy has them."""
     rows = [
@@ -476,5 +563,6 @@ FIXATION_WRITERS = [
         smi_statistics,
     ),
     *(bids, reflacx, egd_cxr, egd_cxr_with_padding, own_table),
+    *(tobii_studio_2, imotions_old, imotions, psychopy_iohub),
 ]
-SAMPLE_WRITERS = [pupil_core_samples, eyelink_samples, own_samples]
+SAMPLE_WRITERS = [pupil_core_samples, eyelink_samples, own_samples, tobii_sdk, jspsych, jspsych_json]

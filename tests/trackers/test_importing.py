@@ -192,7 +192,8 @@ def test_an_unknown_image_stops_the_import_unless_ignored(tmp_path, write):
     export, flags = write(tmp_path / "export", scene())
     with pytest.raises(GazeError, match=r"no image 'b\.png'.*Did you mean 'bb\.png'.*--ignore"):
         import_exports(export, data, **flags)
-    assert import_exports(export, data, ignore=["b"], **flags).files[0].dropped["while no image was shown"] == 6
+    result = import_exports(export, data, ignore=["b"], max_dropped=0.7, **flags)
+    assert result.files[0].dropped["while no image was shown"] == 6
     assert set(stored(data)["image"]) == {"a.pdf"}
 
 

@@ -11,6 +11,7 @@ import pandas as pd
 from gaze_core.errors import GazeError
 from gaze_core.trackers.export import Export
 from gaze_core.trackers.gaze import VARIABLE, Format, Gaze
+from gaze_core.trackers.lost import lost_rows
 from gaze_core.trackers.options import MILLISECONDS
 
 _NAME = re.compile(r"(.+)_physio(?:events)?(\.tsv(?:\.gz)?)")
@@ -91,7 +92,7 @@ def _fixations(path: Path, run: str, samples: pd.DataFrame, clock_ms: float) -> 
     # Data sets give durations in seconds or milliseconds, often without saying. No typical fixation lasts 20 of either.
     unit = _MILLISECONDS.get(_units(about, "duration"), 1000.0 if events["length"].median() < 20 else 1.0)
     duration = events["length"].to_numpy() * unit
-    seen = samples.dropna(subset=["start_ms", "x", "y"]).sort_values("start_ms")
+    seen = samples[~lost_rows(Gaze(samples, "screen_px", samples=True))].sort_values("start_ms")
     first, last = np.searchsorted(seen["start_ms"], np.round([start, start + duration], 6))
     totals = np.vstack([[0, 0], seen[["x", "y"]].to_numpy().cumsum(axis=0)])
     x, y = (totals[last] - totals[first]).T / np.where(last > first, last - first, np.nan)

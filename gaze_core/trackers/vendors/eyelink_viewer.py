@@ -2,6 +2,8 @@
 
 from gaze_core.trackers.export import Export
 from gaze_core.trackers.gaze import VARIABLE, Format, Gaze, one_eye
+from gaze_core.trackers.plausibility import look_like_fractions
+from gaze_core.trackers.sizes import with_sizes
 
 _TEXT = {"reader": "RECORDING_SESSION_LABEL", "trial": "TRIAL_INDEX|TRIAL_LABEL", "eye": "EYE_USED"}
 _NUMBERS = {
@@ -22,12 +24,16 @@ def read(export: Export) -> Gaze:
         numbers=_NUMBERS,
         optional={*_TEXT, *_NUMBERS} - {"x", "y"},
     ).drop_duplicates()
+    table = with_sizes(export, table)
     table["recording"] = table["reader"]
     table["duration_ms"] = table["duration_ms"].fillna(table["end_ms"] - table["start_ms"])
     if not export.column(_TEXT["trial"]):
         steps = table.groupby(["reader", "eye"])[["start_ms", "end_ms", "index"]].diff()
         table["trial"] = steps.lt(0).any(axis=1).groupby([table["reader"], table["eye"]]).cumsum().astype(str)
-    return Gaze(one_eye(table, by=["reader", "trial"]), "screen_px")
+    # Data sets that keep these columns beside the image's size have turned the positions into fractions of it.
+    sized = "original_width" in table and table["original_width"].notna().all()
+    on_image = sized and look_like_fractions(table[["x", "y"]].dropna().to_numpy())
+    return Gaze(one_eye(table, by=["reader", "trial"]), "image_fraction" if on_image else "screen_px")
 
 
 FORMATS = [Format("EyeLink Data Viewer", ("CURRENT_FIX_X",), read)]

@@ -1,13 +1,14 @@
 """Pupil Labs Core, as Pupil Player exports it. Positions are fractions of a surface, from its bottom left."""
 
 import re
+from typing import Any
 
 import pandas as pd
 
 from gaze_core.trackers.export import Export
 from gaze_core.trackers.gaze import VARIABLE, Format, Gaze
+from gaze_core.trackers.validity import MIN_CONFIDENCE
 
-MIN_CONFIDENCE = 0.6
 MARKER_SECONDS = 1.0
 SCENE_CAMERA = (
     "holds positions in the head-mounted camera's picture, which cannot be placed on an image. In Pupil Player, turn "
@@ -38,19 +39,21 @@ def read_samples(export: Export) -> Gaze:
         numbers={"time": "gaze_timestamp", "x": "x_norm", "y": "y_norm", "confidence": "confidence"},
         optional={"confidence"},
     )
-    rows = rows[~(rows["confidence"] < MIN_CONFIDENCE)]
-    return _on_surface(export, rows.assign(start_ms=rows["time"] * 1000), samples=True)
+    unseen = rows["confidence"] < MIN_CONFIDENCE
+    return _on_surface(
+        export, rows.assign(start_ms=rows["time"] * 1000)[~unseen], samples=True, unseen=int(unseen.sum())
+    )
 
 
-def _on_surface(export: Export, table: pd.DataFrame, samples: bool = False) -> Gaze:
+def _on_surface(export: Export, table: pd.DataFrame, **details: Any) -> Gaze:
     return Gaze(
         table,
         "screen_fraction",
         origin="bottom-left",
-        samples=samples,
         clock_ms=1000,
         events=lambda: _annotations(export),
         surface=surface_name(export),
+        **details,
     )
 
 

@@ -7,7 +7,8 @@ import pandas as pd
 
 from gaze_core.data.images import image_size
 from gaze_core.trackers.export import Export
-from gaze_core.trackers.gaze import OFF_IMAGE, VARIABLE, Format, Gaze, Units
+from gaze_core.trackers.gaze import NO_POSITION, OFF_IMAGE, VARIABLE, Format, Gaze, Units
+from gaze_core.trackers.validity import YES
 from gaze_core.trackers.vendors.pupil_core import surface_name
 
 SCENE_CAMERA = (
@@ -36,7 +37,7 @@ def read_fixations(export: Export) -> Gaze:
         optional={"recording"},
     )
     # A spreadsheet saves the flag in its own language, so the word for "false" is known only as not "true".
-    mapped = rows["flag"].str.casefold().isin(["true", "1", "wahr", "vrai", "verdadero", "vero", "waar", "verdadeiro"])
+    mapped = rows["flag"].str.casefold().isin(["1", *YES])
     rows["dropped"] = np.where(mapped | rows["x"].isna(), "", OFF_IMAGE)
     # Sections may overlap, and each lists the fixation.
     rows = rows.sort_values("dropped", kind="stable").drop_duplicates(["recording", "id"]).sort_index()
@@ -48,17 +49,18 @@ def read_fixations(export: Export) -> Gaze:
 def read_samples(export: Export) -> Gaze:
     """Mapped gaze, averaged over the vendor's own fixation ids."""
     rows = export.table(
-        text={"recording": "recording id", "id": "fixation id"},
+        text={"recording": "recording id", "id": "fixation id", "blink": "blink id"},
         numbers={
             "time": "timestamp [ns]",
             "x": f"{_SURFACE_X}|{_REFERENCE_X}",
             "y": f"{_SURFACE_X}|{_REFERENCE_X}".replace(" x ", " y "),
         },
-        optional={"recording", "id"},
+        optional={"recording", "id", "blink"},
     ).dropna(subset=["x", "y"])
     rows = rows.drop_duplicates().assign(start_ms=rows["time"] / 1e6)
     rounded = len(rows) > 1 and rows["time"].nunique() < len(rows) / 2
     if rows["id"].eq("").all():
+        rows["dropped"] = np.where(rows["blink"] == "", "", NO_POSITION)
         return _mapped(export, rows, samples=True, clock_fault=ROUNDED if rounded else "")
     table = (
         rows[rows["id"] != ""]

@@ -25,7 +25,7 @@ def read(export: Export) -> Gaze:
         metadata = _metadata(path, path.stat().st_mtime_ns)
         if folder.name in metadata.index:
             reading = metadata.loc[folder.name]
-            table = table.assign(image=reading["image"], left=0, top=0, width=reading["w"], height=reading["h"])
+            table = table.assign(image=reading["image"], image_width=reading["w"], image_height=reading["h"])
             table["original_width"], table["original_height"] = reading["w"], reading["h"]
     return Gaze(table, "image_px", clock_ms=1000, readers=folder.name, surface=folder.name)
 

@@ -7,6 +7,7 @@ import pandas as pd
 from gaze_core.errors import GazeError
 from gaze_core.trackers.export import Export, numbers_of
 from gaze_core.trackers.gaze import VARIABLE, Format, Gaze, one_eye
+from gaze_core.trackers.sizes import with_sizes
 
 GLASSES = (
     "holds positions in the glasses' scene video, which cannot be placed on an image. Map them onto a reference view "
@@ -59,6 +60,7 @@ def read_statistics(export: Export) -> Gaze:
         numbers={"x": "Fixation Position X [px]", "y": "Fixation Position Y [px]", **times},
         optional={*text, *times},
     )
+    rows = with_sizes(export, rows)
     kind = rows["kind"].str.casefold()
     if kind.eq("visual intake").any():
         raise GazeError(f"{export.path} {GLASSES}.")
