@@ -50,5 +50,5 @@ def _is_held(times: np.ndarray, xy: np.ndarray) -> np.ndarray:
     longest = np.bincount(still.cumsum(), live).max()
     if live.sum() < len(xy) / 4 or longest < 5 or longest * np.median(np.diff(times)) < LONGEST_SACCADE_MS:
         return np.zeros(len(xy), dtype=bool)
-    repeat_chance = 1 - (~still).sum() / live.sum()  # Whole pixels repeat by themselves.
-    return np.repeat(still & (repeat_chance ** (counts - 1) < 1e-4), counts) & ~moved
+    usual = np.quantile(counts, 0.9, method="lower")  # Whole pixels repeat by themselves.
+    return np.repeat(still & (counts >= 4 * usual), counts) & ~moved

@@ -123,8 +123,8 @@ def _naming_variable(variables: pd.DataFrame, wanted: str | None, path: Path, pi
         elif any(map(looks_like_image, names.values())):
             likely.append(column)
     if any(not images.equals(next(iter(matched.values()))) for images in matched.values()):
-        names = listing(name.removeprefix(VARIABLE) for name in matched)
-        raise GazeError(f"{path}: each of {names} names images. Choose one with --image_column.")
+        choice = listing(name.removeprefix(VARIABLE) for name in matched)
+        raise GazeError(f"{path}: each of {choice} names images. Choose one with --image_column.")
     return next(iter([*matched, *likely]), None)
 
 

@@ -1,5 +1,6 @@
 """From an export's coordinates to fractions of the image, with the origin at its top left."""
 
+import logging
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,8 @@ SHAPE_TOLERANCE = 0.02
 BOX_TOLERANCE = 0.01
 LARGEST_FRACTION = 4
 """A box whose sides are both below this is in fractions of the screen, not in pixels."""
+
+log = logging.getLogger(__name__)
 
 
 def place(table: pd.DataFrame, gaze: Gaze, path: Path, options: Options, pictures: Pictures) -> pd.DataFrame:
@@ -50,6 +53,8 @@ def place(table: pd.DataFrame, gaze: Gaze, path: Path, options: Options, picture
             xy[back] = (recorded[:, :2] + xy / own * recorded[:, 2:])[back]
             on_screen |= back
         box[on_screen] = shown[on_screen]
+    elif options.placement:
+        log.info("%s has positions on the image itself, so --placement is not used for it.", path)
     if np.isnan(box).any() or np.isnan(xy).any():
         what = "its reference image" if gaze.reference else "the screen"
         raise GazeError(f"{path} does not record the size of {what}. Give it in pixels, such as --screen 1920x1080.")

@@ -107,7 +107,9 @@ class Positions:
             off = _is_off(xy, self.gaze.origin, extent) & ~on_image[rows]
             if self.options.units and off.sum() >= (0.15 * len(xy) if self._centred else max(2, len(xy) / 3)):
                 others = [
-                    flags for flags, *frame in self._other_frames(extent) if _is_off(xy, *frame).sum() <= off.sum() / 5
+                    flags
+                    for flags, origin, frame in self._other_frames(extent)
+                    if _is_off(xy, origin, frame).sum() <= off.sum() / 5
                 ]
                 if others:
                     self._refuse(rows, "do not fit --units and --origin", " or ".join(others))

@@ -142,8 +142,8 @@ def test_a_second_viewing_with_the_same_ids_is_not_averaged_in(tmp_path, data):
 )
 def test_losing_most_is_refused_until_it_is_meant(tmp_path, data, capsys, row, reason):
     export = save(tmp_path / "g.csv", "t,s,x,y", [(0, "a", 100, 50), *((t, *row) for t in (1, 2, 3))])
-    command = ["--columns", "start=t", "image=s", "x=x", "y=y", "--units", "image_px", "--origin", "top-left", "--time_unit", "ms", "--reader", "r"]
-    command = ["import", str(export), "--data", str(data), *command]
+    flags = "--columns start=t image=s x=x y=y --units image_px --origin top-left --time_unit ms --reader r"
+    command = ["import", str(export), "--data", str(data), *flags.split()]
     assert main(command) == 1 and not (data / "fixations.csv").exists()
     message = capsys.readouterr().err
     assert f"3 of 4 fixations would be dropped: 3 {reason}" in message and "--max_dropped 0.76" in message

@@ -20,6 +20,7 @@ _NUMBER = r"-?\d+(?:\.\d*)?"
 _MESSAGE = re.compile(rf"MSG\s+({_NUMBER})\s+(?:(-?\d+)\s+)?(!V\s+)?(\S+)\s*(.*?)\s*$")
 _IMAGE = re.compile(rf"(FILL|CENTER|TOP_LEFT)\s+(.+?)((?:\s+{_NUMBER}){{0,4}})")
 _PICTURE, _TEXT = "IMGLOAD", "message"
+_COLUMNS = ["block", "eye", "start_ms", "duration_ms", "x", "y"]
 _BLANK = {"dropped": NO_IMAGE}
 LAST_MOMENT_MS, LAST_FIXATION_MS = 150, 500
 """A first picture this close to the end of recording only describes the trial; the longer, if no fixation follows."""
@@ -93,14 +94,11 @@ def read(export: Export) -> Gaze:
     notes = {kind: _by_trial(trials, partial(_of_kind, kind), export.path) for kind in kinds}
     pictures = notes.pop(_PICTURE, [[] for _ in trials])
     tables = []
-    for number, trial in enumerate(trials):
-        if trial.rows or not (tables or any(trial.rows for trial in trials)):
-            rows = pd.DataFrame(
-                np.asarray(trial.rows).reshape(-1, 6), columns=["block", "eye", "start_ms", "duration_ms", "x", "y"]
-            )
-            variables = {kind: own[number][-1].content if own[number] else "" for kind, own in notes.items()}
-            rows = rows.assign(eye=np.where(rows["eye"], "R", "L"), **variables)
-            tables.append(pd.concat([rows, _on_screen(number, trial, pictures[number])], axis=1))
+    for number in [number for number, trial in enumerate(trials) if trial.rows] or [0]:
+        rows = pd.DataFrame(np.asarray(trials[number].rows).reshape(-1, 6), columns=_COLUMNS)
+        variables = {kind: own[number][-1].content if own[number] else "" for kind, own in notes.items()}
+        rows = rows.assign(eye=np.where(rows["eye"], "R", "L"), **variables)
+        tables.append(pd.concat([rows, _on_screen(number, trials[number], pictures[number])], axis=1))
     table = one_eye(pd.concat(tables, ignore_index=True), by=["trial", "block"])
     if "onset" in table:
         table["onset"] = table["onset"].fillna("")
@@ -196,9 +194,9 @@ def _by_trial(trials: list[_Trial], pick: Callable[[_Note], _Note | None], path:
     lead = _notes_lead(trials, telling, gazed, sum(map(bool, own)), path) if telling and gazed else False
     coming: list[_Note] = []
     for number, trial in enumerate(trials):
-        told = any(note.content is not _BLANK for note in own[number])
+        has_own = trial.named and any(note.content is not _BLANK for note in own[number])
         if coming and (trial.rows or trial.named):
-            own[number], coming = own[number] if trial.named and told else coming + own[number], []
+            own[number], coming = own[number] if has_own else coming + own[number], []
         if lead or (lead is None and number < gazed[0] and not trials[gazed[0]].named):
             coming = after[number] if number in telling else coming + after[number]
         else:
@@ -255,7 +253,7 @@ def _on_screen(number: int, trial: _Trial, pictures: list[_Note]) -> pd.DataFram
     if not images or not trial.rows:
         return pd.DataFrame({"trial": str(number), "dropped": np.where(over, NO_IMAGE, "")})
     first = pictures[images[0]].time
-    shown = np.searchsorted([note.time for note in pictures], middles, side="right") - 1
+    shown = np.digitize(middles, [note.time for note in pictures]) - 1
     early = shown < images[0]
     left = min(trial.stop_ms, trial.end_ms) - first
     at_the_end = (

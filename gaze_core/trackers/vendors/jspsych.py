@@ -35,7 +35,11 @@ def read_json(export: Export) -> Gaze:
         trials = json.loads("".join(line for _, line in export.lines()))
     except json.JSONDecodeError as error:
         raise GazeError(f"{export.path} is not valid JSON ({error}). Save it again.") from None
-    cells = [{key: cell if isinstance(cell, str) else json.dumps(cell) for key, cell in row.items()} for row in trials]
+    cells = [
+        {key: cell if isinstance(cell, str) else json.dumps(cell) for key, cell in row.items() if cell is not None}
+        for row in trials
+        if isinstance(row, dict)
+    ]
     return _gaze(export, pd.DataFrame(cells, range(1, len(cells) + 1), dtype="str").fillna(""))
 
 
