@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.data.names import text_key
-from gaze_core.data.tables import header_key, is_missing
+from gaze_core.data.tables import MISSING, header_key, is_missing
 from gaze_core.errors import GazeError
 from gaze_core.trackers.gaze import VARIABLE, Gaze, join, runs
 from gaze_core.trackers.mentions import is_markup, looks_like_image
@@ -98,7 +98,8 @@ def _own_names(gaze: Gaze, path: Path, options: Options, pictures: Pictures) -> 
 def _names_in(cells: pd.Series, pictures: Pictures, whole: Mapping[str, str] = {}) -> pd.DataFrame:
     """The `image` that each cell names. A page of HTML without one is `aside`."""
     codes, texts = pd.factorize(cells)
-    names = [pictures.name_in(text if pictures.has(text) else whole.get(text, text)) for text in texts]
+    bare = (text if pictures.has(text) else "" if text.lower() in MISSING else whole.get(text, text) for text in texts)
+    names = [pictures.name_in(text) for text in bare]
     found = pd.DataFrame({"image": pd.array(names, dtype="str"), "aside": [is_markup(text) for text in texts]})
     return found.iloc[codes].set_axis(cells.index)
 

@@ -123,7 +123,7 @@ class Pictures:
 
     def _find_spelling(self, name: str) -> str:
         """An experiment keeps its stimuli in its own folders, and may show a PNG copy of a PDF or DICOM report."""
-        if not name.strip(" ./\\") or is_markup(name):
+        if not name.strip(" ./\\") or is_markup(name) or name.lower() in ("n/a", "#n/a"):  # That is no path to a.png.
             return ""
         path = PureWindowsPath(text_key(name))
         for key in map(name_key, (name, path.name, path.stem if looks_like_image(name) else name)):

@@ -90,6 +90,11 @@ class Positions:
             elif look_like_fractions(xy[~(self.extent[rows].max(axis=1) <= 4 * LARGEST_UNIT)]):
                 cure = "--units height or norm" if self._centred else "--units image_fraction or screen_fraction"
                 self._refuse(rows, "cannot be pixels", cure)
+            elif any(map(_has_thousands_points, abs(xy.T))):
+                raise GazeError(
+                    f"{self.path}: its pixels are whole numbers, but for some such as 1.440, which seem to hold a "
+                    f"thousands mark. Save them without it. {TRUST}"
+                )
 
     def check_frame(self, on_image: np.ndarray, shown: np.ndarray, is_stated: np.ndarray) -> None:
         """Refuse positions that huddle at the origin, or that leave the frame as another origin or size explains.
@@ -159,6 +164,14 @@ class Positions:
     def _refuse(self, rows: np.ndarray, fault: str, cure: str) -> None:
         give = "Give" if self.options.units else "Describe it with --columns x=COLUMN y=COLUMN and --origin, and give"
         raise GazeError(f"{self.path}: its positions ({self._range(rows)}) {fault}. {give} {cure}. {TRUST}")
+
+
+def _has_thousands_points(pixels: np.ndarray) -> bool:
+    broken = pixels % 1 > 0
+    whole, parts = pixels[~broken], pixels[broken]
+    if not len(parts) or len(whole) < max(2, len(parts) / 4) or not 100 < whole.max() < 1000:
+        return False
+    return bool(((parts > 1) & (parts < 4) & np.isclose(parts, parts.round(3), rtol=0)).all())
 
 
 def _is_off(xy: np.ndarray, origin: str, extent: np.ndarray) -> np.ndarray:

@@ -43,7 +43,10 @@ def with_sizes(export: Export, rows: pd.DataFrame, on_image: bool = False) -> pd
         return rows
     cells = export.cells(list(columns.values()), rows.index)
     texts = pd.DataFrame(facts | {role: cells[name] for role, name in columns.items()}, rows.index, dtype="str")
-    found = pd.DataFrame({role: lenient_numbers(texts[role]) for role in texts}).reindex(columns=list(_COLUMNS))
+    whole = {role: texts[role].str.replace(r"^([1-9])\D(\d{3})$", r"\1\2", regex=True) for role in texts}  # 1,280
+    found = pd.DataFrame({role: lenient_numbers(cells) for role, cells in whole.items()}).reindex(
+        columns=list(_COLUMNS)
+    )
     for pair, role, smallest in ((SCREEN, "screen", _SMALLEST_SCREEN), (ORIGINAL, "original", _SMALLEST_IMAGE)):
         if role in texts:
             found[pair] = found[pair].fillna(sides(texts[role]).set_axis(pair, axis=1))

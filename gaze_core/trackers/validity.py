@@ -69,6 +69,10 @@ def _columns(export: Export, x: str, samples: bool) -> dict[str, list[str]]:
     return {kind: names for kind, names in kinds.items() if names and (samples or kind not in for_samples)}
 
 
+def _are_numbers(cells: pd.DataFrame) -> bool:
+    return bool(cells.apply(lenient_numbers).notna().any(axis=None))
+
+
 def _levels(cells: pd.Series) -> pd.Series:
     words = cells.str.lower()
     return lenient_numbers(cells).mask(words.isin(YES), 1).mask(words.isin(_NO), 0)
@@ -76,10 +80,10 @@ def _levels(cells: pd.Series) -> pd.Series:
 
 def _marks(kind: str, cells: pd.DataFrame, rows: pd.DataFrame, side: str) -> pd.DataFrame:
     if kind == "event":
-        # PsychoPy's status is 0, or says which eye was lost: 20 the left, 2 the right and 22 both.
-        coded = [name for name in cells if name == "status" and cells[name].isin(["0", "2", "20", "22"]).all()]
         marks = cells.apply(lambda column: column.str.contains(_NO_EYE))
-        marks[coded] = cells[coded].isin(["22", {"left": "20", "right": "2"}.get(side, "22")])
+        # PsychoPy's status is 0, or says which eye was lost: 20 the left, 2 the right and 22 both.
+        if "status" in cells and (status := lenient_numbers(cells["status"])).dropna().isin([0, 2, 20, 22]).all():
+            marks["status"] |= status.isin([22, {"left": 20, "right": 2}.get(side, 22)])
         return marks
     levels = cells.apply(_levels)
     if kind == "blink":
@@ -94,6 +98,6 @@ def _marks(kind: str, cells: pd.DataFrame, rows: pd.DataFrame, side: str) -> pd.
         return (levels < MIN_CONFIDENCE) & varies & (levels.max() <= 1)
     highest = levels.max().max()
     # Tobii's older trackers count from 0, for an eye that was found, to 4.
-    if 1 < highest <= 4 or (cells.eq("0").all(axis=None) and "validity" in header_key(cells.columns[0])):
+    if 1 < highest <= 4 or (highest == 0 and "validity" in header_key(cells.columns[0]) and _are_numbers(cells)):
         return levels > 1
     return levels < MIN_CONFIDENCE * (100 if highest > 4 else 1)

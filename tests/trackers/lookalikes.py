@@ -522,7 +522,7 @@ def jspsych_trials(s):
 def jspsych(root, s):
     header = "trial_type,subject,response,stimulus,webgazer_data,webgazer_targets"
     rows = [[_quoted(trial.get(name, "")) for name in header.split(",")] for trial in jspsych_trials(s)]
-    return save(root / "data.csv", header, rows), {}
+    return save(root / "data.csv", header.replace("_data", " Data"), rows), {}
 
 
 def jspsych_json(root, s):

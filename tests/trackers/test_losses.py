@@ -80,7 +80,7 @@ def test_a_flag_of_any_name(data):
 
 
 @pytest.mark.parametrize(
-    "marks", [{"confidence": (0.3, 0.3)}, {"cue_validity": ("valid", "invalid")}, {"ValidityLeft": (0, 0)}], ids=str
+    "marks", [{"confidence": (0.3, 0.3)}, {"cue_validity": ("valid", "invalid")}, {"ValidityLeft": (0.0, 0.0)}], ids=str
 )
 def test_columns_that_mark_none(data, marks):
     assert len(blink(data, (200, 150), marks)) == 3

@@ -74,6 +74,10 @@ def test_another_suffix_must_fit_one_file(tmp_path):
         named(data_folder(tmp_path, {"a.png": (4, 4), "a.tif": (4, 4)}), "a.jpg")
 
 
+def test_a_missing_name_is_no_path(data):
+    assert named(data, "b", "n/a") == ["b.png"]
+
+
 def test_a_page_without_an_image_is_passed_over(data):
     assert named(data, "<p>+</p>", "<p>+</p>", "<img src=a.png>") == ["a.png"]
 

@@ -31,7 +31,7 @@ def read(export: Export) -> Gaze:
         steps = table.groupby(["reader", "eye"])[["start_ms", "end_ms", "index"]].diff()
         table["trial"] = steps.lt(0).any(axis=1).groupby([table["reader"], table["eye"]]).cumsum().astype(str)
     # Data sets that keep these columns beside the image's size have turned the positions into fractions of it.
-    sized = "original_width" in table and table["original_width"].notna().all()
+    sized = "original_width" in table and table.dropna(subset="x")["original_width"].notna().all()
     on_image = sized and look_like_fractions(table[["x", "y"]].dropna().to_numpy())
     return Gaze(one_eye(table, by=["reader", "trial"]), "image_fraction" if on_image else "screen_px")
 

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from gaze_core.data.tables import is_missing
+from gaze_core.data.tables import header_key, is_missing
 from gaze_core.errors import GazeError
 from gaze_core.trackers.export import Export
 from gaze_core.trackers.gaze import BOX, VARIABLE, Format, Gaze
@@ -44,7 +44,9 @@ def read_json(export: Export) -> Gaze:
 
 
 def _gaze(export: Export, trials: pd.DataFrame) -> Gaze:
-    trials = trials.rename(columns=str.lower)
+    known = {header_key(name): name for name in (*_STANDARD, *_READERS, "stimulus")}
+    trials = trials.rename(columns=lambda name: known.get(header_key(name), name))
+    trials = trials.loc[:, ~trials.columns.duplicated()]
     trials = trials.reindex(columns=list(dict.fromkeys([*trials, _SAMPLES, _TARGETS, "stimulus"])), fill_value="")
     trials = trials[~is_missing(trials[_SAMPLES])]
     samples, boxes = [np.empty((0, 3))], []

@@ -7,7 +7,7 @@ from gaze_core.trackers.gaze import NO_POSITION, VARIABLE, Format, Gaze, one_eye
 from gaze_core.trackers.sizes import with_sizes
 from gaze_core.trackers.validity import marked_lost
 
-_RIGHT_EYE = r"(?i)22|r|right"
+_RIGHT_EYE = r"(?i)22(?:\.0*)?|r|right"
 _MEASURES = ("average_*", "start_*", "end_*", "peak_*", "time", "duration", "eye", "status", "event_id")
 
 
