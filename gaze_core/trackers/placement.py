@@ -110,6 +110,7 @@ class _Screen:
         box[:, 2:] = np.where(sized, box[:, 2:], stated[:, 2:] if options.box else size * self._pixel[:, 2:])
         box[:, :2] -= anchor * box[:, 2:]
         if options.placement and not options.trust_flags:
+            self._check_fits(stated[missing], self._whole[missing], images[missing])
             # In an export that lacks some boxes, the flag is about those alone.
             compared = missing & sized.all(axis=1) if missing.any() else placed
             self._compare(box[compared], stated[compared], self._pixel[compared], images[compared])
@@ -122,6 +123,15 @@ class _Screen:
             return np.hstack([(screen - shown) / 2, shown]) * self._pixel
         box = np.array(self._options.box or (0.0, 0.0, 1.0, 1.0))
         return box * (self._pixel if box[2:].max() >= LARGEST_FRACTION else self._whole)
+
+    def _check_fits(self, stated: np.ndarray, whole: np.ndarray, images: pd.Series) -> None:
+        """A full-size scan is seldom shown at its own size, and a box may have been measured on another screen."""
+        in_pixels = self._options.placement == "center" or max(self._options.box or (0,)) >= LARGEST_FRACTION
+        if in_pixels and (large := (stated[:, 2:] > 1.1 * whole[:, 2:]).all(axis=1)).any():
+            raise GazeError(
+                f"{self._path}: by --placement {self._options.placement}, {images[large].iloc[0]} was wider and higher "
+                f"than the screen. Give fit, or its box in the screen's pixels. {TRUST}"
+            )
 
     def _compare(self, box: np.ndarray, stated: np.ndarray, pixel: np.ndarray, images: pd.Series) -> None:
         slack = np.maximum(BOX_TOLERANCE * np.tile(box[:, 2:], 2), 2 * pixel)

@@ -111,15 +111,18 @@ class Positions:
                 )
             off = _is_off(xy, self.gaze.origin, extent) & ~on_image[rows]
             if self.options.units and off.sum() >= (0.15 * len(xy) if self._centred else max(2, len(xy) / 3)):
-                others = [
-                    flags
-                    for flags, origin, frame in self._other_frames(extent)
-                    if _is_off(xy, origin, frame).sum() <= off.sum() / 5
-                ]
-                if others:
-                    self._refuse(rows, "do not fit --units and --origin", " or ".join(others))
+                self._check_origin(rows, off)
             if self.gaze.units in _PIXELS and is_stated[rows].all() and off.mean() >= 0.3:
                 self._check_size(rows, off)
+
+    def _check_origin(self, rows: np.ndarray, off: np.ndarray) -> None:
+        xy = self.xy[rows]
+        # Norm that is taken for height runs over at the top and at the bottom, as glances at a keyboard do not.
+        if self.gaze.units == "height" and xy.min() < 0 and min(xy[:, 1].max(), -xy[:, 1].min()) < 0.5:
+            return
+        frames = self._other_frames(self.extent[rows])
+        if others := [flags for flags, origin, frame in frames if _is_off(xy, origin, frame).sum() <= off.sum() / 5]:
+            self._refuse(rows, "do not fit --units and --origin", " or ".join(others))
 
     def _check_size(self, rows: np.ndarray, off: np.ndarray) -> None:
         """Glances away leave by any edge. Gaze that was measured on a larger frame runs over in width and height."""

@@ -88,6 +88,17 @@ def test_a_screen_too_small_for_the_gaze(data):
         mapped(data, WRITTEN["px"], units="screen_px", origin="top-left", screen="1024x600", placement="fill")
 
 
+@pytest.mark.parametrize("placement", ["center", "0,0,3200,1600"])
+def test_an_image_larger_than_the_screen(tmp_path, placement):
+    data = data_folder(tmp_path, {"a.png": (3200, 1600)})
+    with pytest.raises(GazeError, match=r"wider and higher than the screen\. Give fit"):
+        mapped(data, WRITTEN["pix"], units="pix", screen="1600x800", placement=placement)
+
+
+def test_a_glance_at_the_keyboard_leaves_height_units_as_they_are(data):
+    assert mapped(data, [*WRITTEN["height"], (0.1, -0.7)], units="height", **FILL) == RIGHT
+
+
 def test_one_readers_fractions_among_pixels_are_found(tmp_path, data):
     rows = [(reader, *point) for reader in ("px", "fraction") for point in WRITTEN[reader]]
     flags = {"columns": ["reader=r,x=x,y=y"], "units": "screen_px", "origin": "top-left", "image": "a"}
