@@ -29,7 +29,7 @@ def marked_lost(export: Export, rows: pd.DataFrame, x: str, samples: bool, named
     """
     kinds = {"valid": [named]} if named else _columns(export, export.column(x), samples)
     lost = pd.Series(False, rows.index)
-    if not kinds:
+    if not kinds or rows.empty:
         return lost
     cells = export.cells([name for names in kinds.values() for name in names], rows.index)
     if named and len(odd := cells[named][_levels(cells[named]).isna() & ~is_missing(cells[named])]):

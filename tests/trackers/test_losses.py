@@ -173,3 +173,9 @@ def test_samples_too_noisy_for_the_detector(tmp_path, data):
         import_exports(export, data, columns=["time=t,x=x,y=y"], **FLAGS)
     import_exports(export, data, columns=["time=t,x=x,y=y"], dispersion=0.4, **FLAGS)
     assert stored(data)["duration_ms"].sum() > 4000
+
+
+def test_a_status_column_without_rows(tmp_path, data):
+    export = save(tmp_path / "a.csv", "time,duration,average_gaze_x,average_gaze_y,status", [])
+    with pytest.raises(GazeError, match="hold no fixations"):
+        import_exports(export, data, units="pix", reader="r")
