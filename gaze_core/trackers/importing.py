@@ -83,8 +83,7 @@ def import_exports(exports: str | Path | Sequence[str | Path], data: str | Path,
     """
     options, folder = Options(**flags), Path(data).expanduser()
     paths = [Path(path).expanduser() for path in ([exports] if isinstance(exports, str | Path) else exports)]
-    images = DataFolder(folder).images if folder.is_dir() else None
-    pictures = Pictures(images, options.ignore, options.names) if images else None
+    pictures = Pictures(DataFolder(folder), options.ignore, options.names) if folder.is_dir() else None
     if not pictures:
         raise GazeError(f"{folder} has no images under images/. Put the images that were shown there first.")
     table, problems = fixations_file(folder), Problems()

@@ -5,9 +5,10 @@ from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path, PureWindowsPath
 
+from gaze_core.data.folder_files import DataFolder
 from gaze_core.data.images import image_size
 from gaze_core.data.labels import name_key
-from gaze_core.data.names import ImageIndex, text_key
+from gaze_core.data.names import text_key
 from gaze_core.data.tables import place, read_table
 from gaze_core.errors import GazeError
 from gaze_core.trackers.mentions import is_markup, looks_like_image, mentions
@@ -30,16 +31,16 @@ def listing(names: Iterable[str], shown: int = 4) -> str:
 
 
 class Pictures:
-    """Names and sizes of the images below `folder`.
+    """Names and sizes of the images in `folder`.
 
     A name that fits one of `ignore` and no image is no mistake. `names` is a table of `name` and `image`, for images
     that were renamed after the experiment.
     """
 
-    def __init__(self, folder: Path, ignore: Sequence[str] = (), names: str | Path | None = None) -> None:
-        self._index = ImageIndex(folder)
+    def __init__(self, folder: DataFolder, ignore: Sequence[str] = (), names: str | Path | None = None) -> None:
+        self._index = folder.index
         self._ignore = [text_key(pattern) for pattern in ignore]
-        self.size = cache(lambda image: image_size(self._index.paths[image]))
+        self.size = cache(lambda image: image_size(self._index.paths[image], folder.description.page))
         self._renamed = self._read_names(Path(names).expanduser()) if names else {}
         self._spelling = cache(self._find_spelling)
         self.name_in = cache(self._find_name)

@@ -67,7 +67,9 @@ def store(folder: Path, sources: Sequence[Sequence[Viewing]], pictures: Pictures
     """Add each recording's viewings, all or none. Count the readings that are `new`, `unchanged` and `replaced`."""
     path = fixations_file(folder)
     with locked(path.with_name(".fixations.lock")):
-        for leftover in path.parent.glob(".*.partial.csv"):  # From an import that was killed while it wrote.
+        for leftover in path.parent.glob(
+            f".{'[0-9a-f]' * 32}.partial.csv"
+        ):  # From an import that was killed while it wrote.
             leftover.unlink()
         table, before = _read(path, pictures)
         after = _merge(before, sources)

@@ -1,5 +1,6 @@
 """Trainer's settings, those that every method shares, and what a method's settings say about it."""
 
+import math
 from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
 from pathlib import Path
@@ -11,6 +12,16 @@ from transformers import PreTrainedConfig, TrainingArguments
 from gaze_core.data.guidance import GAZE_MODES, MAP_CONTROLS, has_overlay
 from gaze_core.errors import GazeError, require_one_of
 from gaze_core.scores import LOWER_IS_BETTER
+
+_SIGNED = ("max_steps", "local_rank", "num_train_epochs")
+_COUNTS = ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps")
+_RANGES: dict[str, tuple[float, float]] = {
+    **dict.fromkeys((*_COUNTS, "eval_accumulation_steps"), (1, 2**31)),
+    **dict.fromkeys(("seed", "data_seed"), (0, 2**32 - 1)),
+    **dict.fromkeys(("adam_beta1", "adam_beta2"), (0, 0.999999)),
+    "label_smoothing_factor": (0, 1),
+    "num_train_epochs": (-1, 10**6),
+}
 
 
 def flag(default: Any, about: str) -> Any:
@@ -42,12 +53,14 @@ class GazeTrainingArguments(TrainingArguments):
 
     def __post_init__(self) -> None:
         require_one_of(GAZE_MODES, gaze=self.gaze)
-        for name in ("per_device_train_batch_size", "per_device_eval_batch_size", "gradient_accumulation_steps"):
-            if getattr(self, name) < 1:
-                raise GazeError(f"--{name} is {getattr(self, name)}. Give 1 or more.")
-        for name in ("learning_rate", "head_learning_rate", "weight_decay"):
-            if not 0 <= (getattr(self, name) or 0) < float("inf"):
-                raise GazeError(f"--{name} is {getattr(self, name)}. Give a number of 0 or more.")
+        for name, (least, most) in self._ranges().items():
+            value = getattr(self, name)
+            if value is not None and not (least <= value <= most and math.isfinite(value)):
+                span = f"from {least} to {most}" if math.isfinite(most) else f"of {least} or more"
+                raise GazeError(f"--{name} is {value}. Give a number {span}.")
+        for kind in ("save", "eval", "logging"):
+            if getattr(self, f"{kind}_steps") == 0 and getattr(self, f"{kind}_strategy") == "steps":
+                raise GazeError(f"--{kind}_steps is 0. Give 1 or more.")
         if self.num_train_epochs <= 0 and self.max_steps <= 0:
             raise GazeError(f"--num_train_epochs is {self.num_train_epochs}. Give a number above 0.")
         if self.greater_is_better is None and str(self.metric_for_best_model).removeprefix("eval_") in LOWER_IS_BETTER:
@@ -57,6 +70,12 @@ class GazeTrainingArguments(TrainingArguments):
         self.remove_unused_columns = False  # The gaze is no argument of the model, so it would be dropped.
         self.logging_nan_inf_filter = False  # It hides a NaN, and waits for the GPU at every step.
         super().__post_init__()
+
+    def _ranges(self) -> dict[str, tuple[float, float]]:
+        """The least and the most that each number may be. One that is not listed must not be negative."""
+        values = {entry.name: getattr(self, entry.name, None) for entry in fields(self)}
+        numbers = [name for name, value in values.items() if type(value) in (int, float) and name not in _SIGNED]
+        return dict.fromkeys(numbers, (0, math.inf)) | _RANGES
 
     @classmethod
     def own_flags(cls) -> list[str]:

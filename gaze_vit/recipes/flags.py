@@ -12,6 +12,7 @@ from transformers import HfArgumentParser
 
 from gaze_core.errors import GazeError, require_one_of
 
+MAX_SIDE = 8192
 _KINDS = {int: "a whole number", float: "a number"}
 
 
@@ -89,4 +90,6 @@ def _sides(parts: Sequence[object]) -> list[int]:
     sides = [side.strip() for part in parts for side in re.split("[xX×]", str(part))]
     if len(sides) > 2 or not all(side.isdecimal() and int(side) for side in sides):
         raise GazeError(f"--image_size is {'x'.join(sides)}. Give HEIGHTxWIDTH, such as 224x448.")
+    if max(map(int, sides)) > MAX_SIDE:
+        raise GazeError(f"--image_size is {'x'.join(sides)}. The limit is {MAX_SIDE} pixels a side.")
     return list(map(int, sides))

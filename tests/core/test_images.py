@@ -3,15 +3,18 @@ import pickle
 import struct
 import zlib
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
+import imagecodecs
 import numpy as np
 import pydicom
 import pytest
 from PIL import Image, ImageFile, ImageOps
+from pydicom.encaps import encapsulate
 
 from gaze_core.data.images import IMAGE_SUFFIXES, image_size
 from gaze_core.data.pixels import MAX_PIXELS
-from gaze_core.data.views import open_image
+from gaze_core.data.views import View, open_image
 from gaze_core.errors import GazeError
 
 RAMP = np.tile(np.linspace(0, 255, 16).round().astype(np.uint8), (6, 1))
@@ -202,3 +205,70 @@ def test_dicom_volumes_and_files_without_a_picture_are_refused(tmp_path):
         open_image(save_dicom(tmp_path / "a.dcm", np.zeros((5, 4, 4), np.uint16)))
     with pytest.raises(GazeError, match=r"b\.dcm holds neither"):
         open_image(save_dicom(tmp_path / "b.dcm"))
+
+
+def coded_dicom(path, values, frame, syntax, bits):
+    dataset = pydicom.dcmread(save_dicom(path, values, "RGB" if values.ndim == 3 else "MONOCHROME2", bits))
+    dataset.PixelData, dataset.file_meta.TransferSyntaxUID = encapsulate([bytes(frame)]), syntax
+    dataset["PixelData"].VR = "OB"
+    dataset.save_as(path)
+    return path
+
+
+DEEP = RAMP.astype(np.uint16) * 16
+AS_RGB = {"colorspace": "RGB", "outcolorspace": "RGB"}
+
+
+@pytest.mark.parametrize(
+    ("values", "bits", "encode", "syntax"),
+    [
+        (DEEP, 12, partial(imagecodecs.jpeg8_encode, level=100, bitspersample=12), pydicom.uid.JPEGExtended12Bit),
+        (DEEP, 12, partial(imagecodecs.jpeg8_encode, lossless=True, bitspersample=12), pydicom.uid.JPEGLosslessSV1),
+        (NOISE, 8, partial(imagecodecs.jpeg8_encode, lossless=True, **AS_RGB), pydicom.uid.JPEGLosslessSV1),
+        (DEEP, 12, imagecodecs.jpegls_encode, pydicom.uid.JPEGLSLossless),
+        (NOISE, 8, imagecodecs.jpegls_encode, pydicom.uid.JPEGLSLossless),
+    ],
+)
+def test_compressed_dicom_shows_as_uncompressed(tmp_path, values, bits, encode, syntax):
+    expected = NOISE if values is NOISE else RAMP[..., None]
+    assert np.abs(shown(coded_dicom(tmp_path / "a.dcm", values, encode(values), syntax, bits)) - expected).max() <= 1
+
+
+def test_a_makers_own_coding_is_not_called_damaged(tmp_path):
+    path = coded_dicom(tmp_path / "a.dcm", RAMP, NOISE.tobytes(), pydicom.uid.JPEG2000Lossless, 8)
+    with pytest.raises(GazeError, match=r"maker's own coding, which cannot be read. Export the PDF report"):
+        open_image(path)
+
+
+def item(**tags):
+    dataset = pydicom.Dataset()
+    dataset.update(tags)
+    return [dataset]
+
+
+def test_an_enhanced_dicom_has_its_window_and_spacing_in_groups(tmp_path):
+    shared = item(
+        PixelValueTransformationSequence=item(RescaleSlope=1, RescaleIntercept=-1000),
+        PixelMeasuresSequence=item(PixelSpacing=[0.3, 0.1]),
+    )
+    own = item(FrameVOILUTSequence=item(WindowCenter=0, WindowWidth=4000))
+    groups = {"SharedFunctionalGroupsSequence": shared, "PerFrameFunctionalGroupsSequence": own}
+    found = shown(save_dicom(tmp_path / "a.dcm", np.array([[0, 1000, 2000, 4000]] * 2, np.uint16), **groups))
+    assert found.shape == (6, 4, 3) and np.abs(found[0, :, 0] - [64, 128, 191, 255]).max() <= 1
+
+
+def test_hidden_pixels_stay_out_where_pixels_are_made_square(tmp_path):
+    paths = [tmp_path / "a.dcm", tmp_path / "b.dcm"]
+    for path, secret in zip(paths, (0, 4095), strict=True):
+        save_dicom(path, np.vstack([DEEP[:3] * 0 + secret, DEEP[3:] // 2]), PixelAspectRatio=[3, 1])
+    first, second = (View(hidden=((0, 0, 1, 0.5),)).open(path) for path in paths)
+    assert first.size == (16, 18) and first.tobytes() == second.tobytes()
+
+
+@pytest.mark.parametrize("name", ["a.tif", "a.pdf"])
+def test_one_page_of_a_longer_file_is_read(tmp_path, name):
+    Image.new("RGB", (9, 9), "red").save(tmp_path / name, save_all=True, append_images=[Image.new("RGB", (18, 9))])
+    page = View(page=2).open(tmp_path / name)
+    assert page.size == image_size(tmp_path / name, 2) and page.width == 2 * page.height and not page.getbbox()
+    with pytest.raises(GazeError, match="has no page 3"):
+        View(page=3).open(tmp_path / name)

@@ -157,7 +157,7 @@ def test_a_split_is_known_by_its_values(column, train, test, tmp_path):
 def test_of_two_splits_one_must_be_named(tmp_path):
     columns = {"image": PLAIN, "label": [0, 1] * 12, "a": ["test"] * 4 + ["train"] * 20}
     columns["b"] = columns["a"][::-1]
-    with pytest.raises(GazeError, match="several splits: 'a', 'b'.*`split: a`"):
+    with pytest.raises(GazeError, match=r"several splits: 'a', 'b'.*`split: a`"):
         read_folder(sheet_folder(tmp_path, **columns))
     assert split_cohort(read_folder(sheet_folder(tmp_path, "split: b", **columns))).test.tolist() == [20, 21, 22, 23]
 

@@ -205,8 +205,8 @@ def test_images_left_out_of_a_run_are_marked_and_not_held_out(run, data, tmp_pat
     model = shutil.copytree(run, tmp_path / "model")
     pd.read_csv(model / SPLIT).replace({"split": {"test": LEFT_OUT}}).to_csv(model / SPLIT, index=False)
     found = gaze_vit.explain(model, data / "images/10.png", output_dir=tmp_path)
-    assert not found.held_out and found[0].caption.endswith("who gave the scanpath")
-    assert 'part warning">image of the patient who gave the scanpath' in (tmp_path / "report.html").read_text()
+    assert not found.held_out and found[0].caption.endswith("that the run left out")
+    assert 'part warning">image that the run left out' in (tmp_path / "report.html").read_text()
     with pytest.raises(GazeError, match=r"Leave the flag out\.$"):
         gaze_vit.explain(model, data / "images/10.png", part="test")
 

@@ -10,12 +10,13 @@ from hypothesis import strategies as st
 from oga_references import PREFIX, assert_same, make_trainer, step
 from scipy import ndimage
 from tiny import BACKBONES, tiny_model, tiny_rows
+from torch.nn import functional as F
 
 from gaze_core import GazeError
 from gaze_core.data.cohort import Case, Cohort, Reading
 from gaze_core.data.guidance import Guidance, MeanMaps
 from oga_vit import OGATrainingArguments, OGAViT
-from oga_vit.augmentation import blurred, draw_views, viewed
+from oga_vit.augmentation import blurred, draw_views, telling_mean, viewed
 from oga_vit.patches import Drawn, blanked_undrawn, draw_patches
 from oga_vit.targets import Targets
 
@@ -171,3 +172,17 @@ def test_controls_change_whose_gaze_an_image_gets():
     assert received("mean").tolist() == [[0.5, 0.5, 0, 0]] * 3 + [[0] * 4]
     shuffled = received("shuffled")
     assert not shuffled.diagonal().any() and shuffled.sum(0).tolist() == shuffled.sum(1).tolist() == [1, 1, 1, 0]
+
+
+def one_cell_each(cells):
+    return F.one_hot(torch.as_tensor(cells), 256).float().view(-1, 16, 16)
+
+
+@pytest.mark.parametrize(
+    ("cells", "is_used"),
+    [([17], False), ([17] * 9, False), ([*range(0, 256, 5)], False), ([17, 18, 33, 34] * 3, True)],
+    ids=["one image", "few images", "findings anywhere", "many that agree"],
+)
+def test_the_mean_heatmap_steers_other_images_only_where_it_foretells_gaze(cells, is_used, tmp_path):
+    mean = telling_mean(one_cell_each(cells), OGATrainingArguments(tmp_path, patch_share=0.4))
+    assert mean.flatten()[17].item() == pytest.approx(0.25) if is_used else mean is None
