@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from difflib import get_close_matches
 from pathlib import Path
 
 import pandas as pd
@@ -91,7 +92,7 @@ def read_tables(path: Path) -> Tables:
         regions = read_regions(folder, problems)
     _check_layouts(table, regions, problems)
     readings = read_readings(folder, classes, problems)
-    if unlabelled := sorted(folder.index.paths.keys() - set(table["image"])):
+    if (unlabelled := sorted(folder.index.paths.keys() - set(table["image"]))) and not problems:
         log.info("%d images have no label in %s and are left out.", len(unlabelled), table.attrs["file"])
 
     def case(image: str) -> Case:
@@ -143,7 +144,7 @@ def in_view(case: Case, said: Description, regions: Sequence[Region]) -> Case:
 
 def _check_layouts(table: pd.DataFrame, regions: Sequence[Region], problems: Problems) -> None:
     """A layout that is spelled in two ways would keep its names."""
-    if not (known := {text_key(region.layout): region.layout for region in regions if region.layout}):
+    if not (known := {label_key(region.layout): region.layout for region in regions if region.layout}):
         return
     if (column := layout_column(table)) is None:
         problems.add(
@@ -151,10 +152,16 @@ def _check_layouts(table: pd.DataFrame, regions: Sequence[Region], problems: Pro
         )
         return
     for row, layout in table[column].drop_duplicates().items():
-        if text_key(layout) not in known:
+        if label_key(layout) not in known:
             problems.add(
                 f"{place(table, row)}: the {column} is '{layout}', but the regions' layouts are "
                 f"{', '.join(known.values())}. Spell it alike, or give it a row there, even one that hides nothing."
+            )
+    used = set(map(label_key, table[column].unique()))
+    for key in sorted(known.keys() - used):
+        if used <= known.keys() and (meant := get_close_matches(key, used, n=1, cutoff=0.75)):
+            problems.add(
+                f"No image has the regions' layout '{known[key]}'. Spell it '{known[meant[0]]}', or remove its rows."
             )
 
 

@@ -8,7 +8,7 @@ from statistics import median_high, median_low
 from gaze_core.data.cache import ranges_of
 from gaze_core.data.cohort import Case
 from gaze_core.data.images import pixel_kind
-from gaze_core.data.names import text_key
+from gaze_core.data.labels import label_key
 from gaze_core.data.pixels import WINDOWED, Greys
 from gaze_core.errors import GazeError
 from gaze_core.work import attempt, on_all_cores
@@ -27,7 +27,7 @@ def with_shared_greys(cases: Sequence[Case]) -> tuple[Case, ...]:
     devices: dict[tuple[str, str], list[int]] = defaultdict(list)
     for position, case in enumerate(cases):
         if case.view.greys is None and (kind := kind_of(case)) not in ("", WINDOWED):
-            devices[text_key(case.layout), kind].append(position)
+            devices[label_key(case.layout), kind].append(position)
     found = list(cases)
     for positions in devices.values():
         bits = cases[positions[0]].view.bits

@@ -1,6 +1,7 @@
 """Which columns of a label sheet hold the label, the split and the eye, whatever they are called."""
 
 import re
+from functools import lru_cache
 
 import pandas as pd
 
@@ -26,7 +27,7 @@ _LABEL_WORDS = _words(
     "level stage outcome truth gt y pathology disease befund klasse"
 )
 _ABOUT_A_LABEL = frozenset({"type", "method", "source", "confirm", "confidence", "predicted", "prediction", "pred"})
-_YES, _NO = {"1", "true", "yes", "y", "x"}, {"0", "false", "no", "n", ""}
+_TICKS = dict.fromkeys(("true", "yes", "y", "x"), 1) | dict.fromkeys(("false", "no", "n", ""), 0)
 _MAX_CLASSES = 100
 
 
@@ -60,7 +61,7 @@ def with_label(table: pd.DataFrame, said: Description, problems: Problems) -> pd
         return choose(table, next(iter(columns), "label"), "label")
     if odd := [name for name in columns if not _is_tick(table[name])]:
         raise GazeError(f"{FILE} lists a column for each class, but '{odd[0]}' holds more than 0 and 1. Name it alone.")
-    marked = table[columns].map(label_key).isin(_YES).to_numpy()
+    marked = table[columns].map(_tick).eq(1).to_numpy()
     labels = ["|".join(name for name, is_on in zip(columns, row, strict=True) if is_on) for row in marked]
     return choose(table.drop(columns=columns).assign(**{"": labels}), "", "label")
 
@@ -72,7 +73,7 @@ def _evident_label(table: pd.DataFrame) -> list[str]:
     possible = [name for name in free if 1 < counts[name] <= min(_MAX_CLASSES, max(2, len(table) // 2))]
     named = [name for name in free if _LABEL_WORDS & set(words_of(name)) and 1 < counts[name] <= 10 * _MAX_CLASSES]
     ticks = [name for name in free if _is_tick(table[name])]
-    marked = table[ticks].map(label_key).isin(_YES).sum(axis=1)
+    marked = table[ticks].map(_tick).eq(1).sum(axis=1)
     is_one_hot = len(ticks) > 1 and marked.eq(1).mean() > 0.9 and not {"male", "female"} & set(map(label_key, ticks))
     if is_one_hot and set(named) <= set(ticks):
         return ticks
@@ -86,8 +87,14 @@ def _evident_label(table: pd.DataFrame) -> list[str]:
     )
 
 
+@lru_cache(maxsize=1024)
+def _tick(cell: str) -> float:
+    """1 for a cell that says yes, 0 for one that says no, and another number otherwise."""
+    return _TICKS.get(key := label_key(cell), pd.to_numeric(key, errors="coerce"))
+
+
 def _is_tick(cells: pd.Series) -> bool:
-    return set(map(label_key, cells.unique())) <= _YES | _NO
+    return all(_tick(cell) in (0, 1) for cell in cells.unique())
 
 
 def with_split(table: pd.DataFrame, said: Description, problems: Problems) -> pd.DataFrame:
@@ -120,7 +127,7 @@ def _parts(table: pd.DataFrame, column: str) -> pd.Series:
     part = split_named("".join(word for word in words_of(column) if word not in ("is", "in", "for")))
     if not (part and _is_tick(table[column])):
         return table[column]
-    is_ticked = table[column].map(label_key).isin(_YES)
+    is_ticked = table[column].map(_tick).eq(1)
     return is_ticked.map({True: part, False: "test" if part == "train" else "train"}).astype("str")
 
 

@@ -9,7 +9,8 @@ from typing import Any
 from gaze_core.data.cohort import Case, Cohort, layout_column
 from gaze_core.data.greys import kind_of, require_on_scale, with_shared_greys
 from gaze_core.data.halves import halved, in_halves
-from gaze_core.data.names import eye_in_name, text_key
+from gaze_core.data.labels import label_key
+from gaze_core.data.names import eye_in_name
 from gaze_core.data.pixels import Greys
 from gaze_core.data.regions import Region, hidden_boxes, hidden_by
 from gaze_core.errors import GazeError
@@ -111,7 +112,7 @@ class ModelViews:
                 continue
             if not said and name == "eye" and all(one.eye for one in possible):
                 said = eye_in_name(case.image_id)
-            same = [one for one in possible if text_key(getattr(one, name)) == text_key(said)]
+            same = [one for one in possible if label_key(getattr(one, name)) == label_key(said)]
             possible = same if said or same else possible
         if len(possible) > 1 and (size := self._size(case)):
             nearest = min(one.distance(size) for one in possible)
@@ -133,10 +134,10 @@ def views_of(training: Cohort, regions: Sequence[Region]) -> dict[str, Any]:
     halves = {case.eye: case.view.half for case in training.cases if case.view.half}
     members = defaultdict(list)
     for case in training.cases:
-        members[text_key(case.layout) * by_layout, case.eye * by_eye].append(case)
+        members[label_key(case.layout) * by_layout, case.eye * by_eye].append(case)
     layouts = []
     for (layout, eye), cases in sorted(members.items()):
-        greys = {kind: list(one) for (name, kind), one in deep.items() if text_key(name) * by_layout == layout}
+        greys = {kind: list(one) for (name, kind), one in deep.items() if label_key(name) * by_layout == layout}
         sizes = Counter(case.view.size(case.source) for case in (cases if by_layout or halves else ()))
         kept = [list(size) for size, _ in sizes.most_common(_SIZES_KEPT)]
         layouts.append(_set({"layout": layout, "eye": eye, "greys": greys, "sizes": kept}))

@@ -2,10 +2,13 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
-from gaze_core.data.names import text_key
-from gaze_core.data.views import Box
+from PIL import Image
+
+from gaze_core.data.labels import label_key
+from gaze_core.data.views import Box, View
 
 EDGES = ("left", "top", "right", "bottom")
 
@@ -37,7 +40,7 @@ class Region:
 
     def applies_to(self, layout: str, eye: str) -> bool:
         """An image whose layout or eye is not known gets the regions of all."""
-        return all(not (a and b) or text_key(a) == text_key(b) for a, b in ((self.layout, layout), (self.eye, eye)))
+        return all(not (a and b) or label_key(a) == label_key(b) for a, b in ((self.layout, layout), (self.eye, eye)))
 
     def inside(self, part: Box) -> "Region | None":
         """What lies in that part of the image, with the part's edges as 0 and 1."""
@@ -49,6 +52,11 @@ class Region:
 def hidden_boxes(regions: Iterable[Region], layout: str = "", eye: str = "") -> tuple[Box, ...]:
     """What is blanked in an image of that layout and eye."""
     return tuple(sorted({region.box for region in regions if region.hide and region.applies_to(layout, eye)}))
+
+
+def open_blanked(path: str | Path, regions: Iterable[Region]) -> Image.Image:
+    """`open_image`, with the hidden ones of `regions` painted black."""
+    return View(hidden=hidden_boxes(regions)).open(Path(path))
 
 
 def to_config(regions: Iterable[Region]) -> list[dict[str, Any]]:

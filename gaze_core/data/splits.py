@@ -41,7 +41,7 @@ def split_cohort(cohort: Cohort, seed: int = 0, validation: bool = True) -> Spli
     chosen = chosen[~np.isin(cohort.groups[chosen], cohort.groups[test])]
     train = train[~np.isin(cohort.groups[train], cohort.groups[[*chosen, *test]])]
     if left_out := given_count - len(train) - len(chosen):
-        log.warning("%d images are left out, since the split holds out their patient or a near copy.", left_out)
+        log.warning("Images left out, since the split holds out their patient or a near copy: %d.", left_out)
     if absent := set(range(len(cohort.classes))) - set(cohort.labels[train]):
         raise GazeError(f"No training image has the label '{cohort.classes[min(absent)]}'. Change the split column.")
     if validation and not len(chosen):

@@ -21,6 +21,7 @@ MISSING = frozenset({"", ".", "-", "?", "n/a", "#n/a", "na", "nan", "null"})
 # Terminal colours, NUL padding, soft hyphens and zero-width marks come with pasted text, and nobody can see them.
 _UNSEEN = "\x1b\\[[0-9;]*m|[\x00\u00ad\u200b\u200e\u200f\u202a-\u202e\u2060\ufeff]"
 _NUMBER = r"[+-]?(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?"
+_BY_THOUSANDS = r"0?|[1-9]\d{0,2}(?:\.\d{3})*"
 _NAMING_COLUMNS = frozenset({"image", "patient", "reader", "original", "error"})
 _FORMULA = re.compile(r"^(?='*[=+\-@\t\r])(?![+-]?[\d.]*$)")
 
@@ -115,6 +116,8 @@ def to_numbers(table: pd.DataFrame, columns: Sequence[str], problems: Problems, 
     The columns settle the decimal mark together, so that `1,250` is read as its neighbours are. With `lost`, an `inf`
     among plain numbers is missing too, as where a tracker has lost the eye.
     """
+    if grouped_by_points := [name for name in columns if name in table and _groups_by_points(table[name])]:
+        table = table.assign(**{name: table[name].str.replace(".", "") for name in grouped_by_points})
     with suppress(pa.ArrowInvalid):  # As programs write them. This is many times faster than allowing for any spelling.
         texts = {name: pa.array(table[name]) for name in columns if name in table}
         floats = {name: pc.if_else(pc.equal(text, ""), None, text).cast(pa.float64()) for name, text in texts.items()}
@@ -142,6 +145,15 @@ def to_numbers(table: pd.DataFrame, columns: Sequence[str], problems: Problems, 
             message = f"{place(table, row)}: {name} '{table.at[row, name]}' {cure}. Write it like 1250.5."
             problems.add(message, f"unreadable numbers in {table.attrs['file']}")
     return pd.DataFrame(numbers, index=table.index).replace([float("inf"), float("-inf")], float("nan"))
+
+
+def _groups_by_points(cells: pd.Series) -> bool:
+    """`240` beside `1.240`: a program that writes decimals drops the zeros of both, or of neither."""
+    first = cells.iloc[:200].tolist()
+    if not (any(map(str.isdigit, first)) and all(re.fullmatch(_BY_THOUSANDS, cell) for cell in first)):
+        return False
+    is_bare, ends_in_zero = cells.str.fullmatch(r"[1-9]\d+").any(), cells.str.contains(r"\.\d\d0$").any()
+    return bool(is_bare and ends_in_zero and cells.str.fullmatch(_BY_THOUSANDS).all())
 
 
 def spreadsheet_text(table: pd.DataFrame) -> str:

@@ -97,7 +97,9 @@ def _of_path(
     is_data_folder = path.is_dir() and (own := DataFolder(path)).is_marked
     files, others = (own.files if is_data_folder else list_images(path)) if path.is_dir() else ([path], [])
     if others:
-        log.warning("Passed over %d files in %s that are no images, such as %s.", len(others), path, others[0].name)
+        log.warning(
+            "Files in %s that are no images, and were passed over: %d, such as %s.", path, len(others), others[0].name
+        )
     if not files:
         raise GazeError(f"{path} holds no images. PNG, JPEG, TIFF, PDF and DICOM files are read.")
     for file in files:

@@ -88,7 +88,7 @@ def test_files_without_a_suffix_are_read_and_others_are_counted(home, tmp_path, 
     noise(0).save(tmp_path / "IM0001", "PNG")
     (tmp_path / "notes.txt").write_text("BM")
     assert gaze_vit.predict(home / "model", tmp_path)["image"].tolist() == [str(tmp_path / "IM0001")]
-    assert "Passed over 1 files" in caplog.text and "notes.txt" in caplog.text
+    assert "passed over: 1," in caplog.text and "notes.txt" in caplog.text
 
 
 def as_tested(folder):

@@ -56,7 +56,7 @@ def test_every_problem_is_reported_at_once_with_file_and_row(tmp_path):
     for words in (
         "has 7 problems",
         "labels.csv, row 3: the split is test, but patient 'P1' is in train in row 2",
-        "c.png is damaged or incomplete",
+        "c.png cannot be decoded",
         "labels.csv, row 5: a.png is also in row 2",
         "labels.csv, row 6: the label is empty",
         "labels.csv, row 7: there is no image 'scan_f.png' under images/. Did you mean 'scan_e.png'?",

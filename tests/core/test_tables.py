@@ -163,3 +163,12 @@ def test_what_is_written_is_read_back(tmp_path_factory, cells):
     path = tmp_path_factory.mktemp("table") / "labels.csv"
     write_table(pd.DataFrame({"image": "x", "label": cells}), path)
     assert read_table(path, ["image", "label"])["label"].tolist() == cells
+
+
+@pytest.mark.parametrize(
+    ("cells", "expected"),
+    [("240 1.240 12.005", [240, 1240, 12005]), ("240 1.245", [240, 1.245]), ("240.000 1.240", [240, 1.24])],
+)
+def test_points_mark_thousands_only_where_they_can_be_no_decimals(cells, expected):
+    table = pd.DataFrame({"start": cells.split()}, dtype="str")
+    assert to_numbers(table, ["start"], Problems())["start"].tolist() == expected

@@ -135,3 +135,10 @@ def test_each_eye_of_a_report_is_a_case_with_its_own_gaze_and_regions(tmp_path):
     assert (np.asarray(left.open()) == whole[:, :8]).all() and (np.asarray(right.open()) == whole[:, 8:]).all()
     assert (left.image_id, left.xy.tolist(), right.xy.tolist()) == ("a.png#OD", [[0.2, 0.6]], [[0.5, 0.7], [1, 1]])
     assert read_tables(folder).cohort.groups.tolist() == [0, 0]
+
+
+def test_a_layout_that_is_misspelt_in_one_row_is_refused(tmp_path):
+    folder = sheet_folder(tmp_path, image=NAMES, label=[0, 1] * 4, layout="Cirrus")
+    (folder / "regions.csv").write_text(f"{EDGES},hide,layout\na,0,0,1,0.5,yes,Cirus\nb,0,0,0.5,1,yes,cirrus.\n")
+    with pytest.raises(GazeError, match=r"1 problem:\s+No image has the regions' layout 'Cirus'"):
+        read_folder(folder)

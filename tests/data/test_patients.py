@@ -167,4 +167,4 @@ def test_a_given_split_keeps_its_test_part_and_trains_on_no_sibling(tmp_path, ca
     folder = sheet_folder(tmp_path, image=images, label=np.array(TWO_EACH) % 2, split=["test"] * 3 + ["train"] * 21)
     split = split_cohort(read_folder(folder), validation=False)
     assert (split.test.tolist(), split.train.tolist()) == ([0, 1, 2], [*range(4, 24)])
-    assert "1 images are left out" in caplog.text
+    assert "or a near copy: 1." in caplog.text

@@ -88,7 +88,7 @@ def test_what_nobody_looked_at_cannot_change_a_step(kind, tmp_path):
 def test_an_image_without_gaze_shows_only_what_readers_view_on_the_others(flip, tmp_path):
     gaze = torch.zeros(4, 4)
     gaze[:2, :2] = 0.25
-    rows, found = [row | {"heatmap": gaze * (k == 0)} for k, row in enumerate(tiny_rows(4))], []
+    rows, found = [row | {"heatmap": gaze * (k < 10)} for k, row in enumerate(tiny_rows(14))], []
     settings = {"patch_share": 0.25, "patch_blur": 0, "flip": flip, "patch_by_mean": True}
     for _ in range(2):
         trainer = make_trainer(tiny_model(), rows, tmp_path, per_device_train_batch_size=2, **settings)
