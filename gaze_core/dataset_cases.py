@@ -41,6 +41,8 @@ def cases_of(dataset: object) -> Cohort | None:
 
 def images_of(dataset: datasets.Dataset) -> Cohort:
     """The rows of any data set with a column of images, with the label -1. No image is opened or copied."""
+    if dataset.format["type"] == "custom":
+        raise GazeError("The data set has a transform, which is not applied here. Use `map`, or `reset_format`.")
     column = _image_column(dataset)
     feature, rows = dataset.features[column], _rows(dataset, column)
     report = feature if isinstance(feature, ReportImage) else ReportImage()

@@ -68,10 +68,20 @@ class OutputFolder:
             try:
                 yield
             finally:
-                if written := [path for glob in signatures for path in self.path.glob(glob)]:
-                    digests = {path.relative_to(self.path).as_posix(): file_digest(path) for path in written}
-                    with suppress(OSError):
-                        write_file(self._receipt(command), json.dumps(digests))
+                self.sign(command, [path for glob in signatures for path in self.path.glob(glob)])
+
+    def sign(self, command: str, paths: Iterable[Path]) -> None:
+        """Note that `command` wrote those files as they are now."""
+        if digests := {path.relative_to(self.path).as_posix(): file_digest(path) for path in paths if path.exists()}:
+            with suppress(OSError):
+                write_file(self._receipt(command), json.dumps(digests))
+
+    def edited(self, command: str) -> list[str]:
+        """The files that have changed since `command` signed for them."""
+        signed = read_mapping(self._receipt(command)).items()
+        return [
+            name for name, digest in signed if (self.path / name).is_file() and file_digest(self.path / name) != digest
+        ]
 
     def _receipt(self, command: str) -> Path:
         return self.path / f".gaze-vit-{command}.json"

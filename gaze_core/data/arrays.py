@@ -1,4 +1,4 @@
-"""Images that come as arrays or tensors."""
+"""Images that come in memory."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -9,9 +9,20 @@ from PIL import Image
 from gaze_core.errors import GazeError
 
 
+def loaded(image: Image.Image) -> Image.Image:
+    try:
+        image.load()
+    except (OSError, ValueError, AssertionError, AttributeError) as error:
+        raise GazeError(f"A PIL image cannot be read ({error!r}). Hand it over while its file is open.") from error
+    return image
+
+
 def images_in(array: Any) -> Iterator[Image.Image]:
     """One grey (height, width) image, one with its channels first or last, or a batch of the latter."""
-    values = np.asarray(array.detach().cpu() if hasattr(array, "detach") else array)
+    if hasattr(array, "detach"):
+        array = array.detach().cpu().float() if array.is_floating_point() else array.cpu()
+    if not np.isfinite(values := np.asarray(array)).all():
+        raise GazeError("An array holds NaN or infinity. Give each pixel a value.")
     if values.ndim == 4:
         yield from (image for one in values for image in images_in(one))
         return
@@ -23,7 +34,10 @@ def images_in(array: Any) -> Iterator[Image.Image]:
             f"An array of the shape {values.shape} is no image. Give (height, width), with or without 3 channels."
         )
     if values.ndim == 2 and values.dtype != np.uint8 and values.dtype != bool:
-        yield Image.fromarray(values if values.dtype == np.uint16 else values.astype(np.float32))
+        is_whole = values.dtype.kind != "f" or (values.max() > 1 and (values % 1 == 0).all())
+        yield Image.fromarray(
+            values if values.dtype == np.uint16 else values.astype(np.int32 if is_whole else np.float32)
+        )
     elif values.min() >= 0 and values.max() <= 255:
         is_share = values.dtype.kind in "fb" and values.max() <= 1
         yield Image.fromarray(np.rint(values * (255.0 if is_share else 1)).astype(np.uint8))

@@ -7,9 +7,9 @@ from pathlib import PurePosixPath
 import pandas as pd
 
 from gaze_core.data.description import FILE, example
-from gaze_core.data.folder_files import DataFolder
+from gaze_core.data.folder_files import NOT_IMAGES, DataFolder
 from gaze_core.data.labels import is_known_class, label_key
-from gaze_core.data.names import EYES, split_named
+from gaze_core.data.names import EYES, SPLITS, split_named
 from gaze_core.data.path_keys import PERSON
 from gaze_core.errors import NoLabels, Problems
 
@@ -20,11 +20,15 @@ def class_table(folder: DataFolder, problems: Problems) -> pd.DataFrame:
     """A row for each image but the masks. It has `label` unless dataset.yaml's pattern gives that."""
     stems = {str(PurePosixPath(name).with_suffix("")): name for name in folder.index.paths}
     masks = {name for stem, name in stems.items() if (bare := _MASK.sub("", stem)) != stem and bare in stems}
+    masks |= {name for name in folder.index.paths if not NOT_IMAGES.isdisjoint(name.casefold().split("/")[:-1])}
     table = pd.DataFrame({"image": [name for name in folder.index.paths if name not in masks]}, dtype="str")
     table.attrs["file"] = "the class folders"
     if "{label}" in folder.description.pattern.casefold() and len(table):
         return table
-    above = [[part for part in name.split("/")[:-1] if not split_named(part)] for name in table["image"]]
+    paths = [name.split("/")[:-1] for name in table["image"]]
+    splits = {part: split_named(part) for part in {part for path in paths for part in path}}
+    splits = splits if "train" in splits.values() else {part: SPLITS.get(part.casefold(), "") for part in splits}
+    above = [[part for part in path if not splits[part]] for path in paths]
     level = _class_level(folder, [parts for parts in above if parts])
     table["label"] = [parts[level] if len(parts) > level else "" for parts in above]
     problems.note(f"The labels are the folders' names: {', '.join(sorted(set(table['label']) - {''})[:20])}.")

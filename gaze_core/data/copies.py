@@ -20,7 +20,7 @@ from gaze_core.errors import Problems
 _SIDE, _BLUR, _MARGIN = 32, 4, (-0.01, -0.01, 0.01, 0.01)
 _SHARES_OF_USUAL = (0.04, 0.3)  # For images that are all alike, and for those that differ freely.
 _OTHERS_TRIED, _MAX_DISTANCE, _MIN_DETAIL = 500, 0.22, 0.5
-_LAYOUT_IMAGES = 8
+_LAYOUT_IMAGES, _STILL = 8, 0.003
 _COMPARED_AT_ONCE, _NEIGHBOURS, _TREES = 4096, 1024, 12
 
 
@@ -59,7 +59,7 @@ def _details(sketches: Sequence[bytes]) -> np.ndarray:
 
 
 def _groups(details: np.ndarray, labels: np.ndarray, members: np.ndarray) -> Iterator[np.ndarray]:
-    """A large set of several classes shares a layout, and most of one class a look. Each is searched again alone."""
+    """A large, loose set of several classes shares a layout, and a whole class a look. Each is searched again alone."""
     if len(members) < 2:
         return
     own = details if len(members) == len(details) else details[members]
@@ -69,11 +69,17 @@ def _groups(details: np.ndarray, labels: np.ndarray, members: np.ndarray) -> Ite
     sets = connected_components(links, directed=False)[1]
     for group in np.split(members[np.argsort(sets, kind="stable")], np.cumsum(np.bincount(sets))[:-1]):
         counts = np.bincount(labels[group], minlength=len(class_sizes))
-        is_layout = len(group) > _LAYOUT_IMAGES and counts.max() < 0.9 * len(group)
-        if is_layout or (counts.max() > 2 and (2 * counts > class_sizes).any()):
+        is_large = len(group) > max(_LAYOUT_IMAGES, len(details) / 10) and counts.max() < 0.9 * len(group)
+        is_layout = is_large and (len(group) > 0.4 * len(details) or _spread(details[group]) > _STILL)
+        if is_layout or ((counts > 2) & (counts >= 0.9 * class_sizes)).any():
             yield from _groups(details, labels, group) if len(group) < len(members) else ()
         elif len(group) > 1:
             yield group
+
+
+def _spread(details: np.ndarray) -> float:
+    """The mean distance between two of them."""
+    return 1 - float(np.square(details.mean(0)).sum())
 
 
 def _close_pairs(details: np.ndarray) -> Iterator[np.ndarray]:
@@ -83,7 +89,7 @@ def _close_pairs(details: np.ndarray) -> Iterator[np.ndarray]:
     rank = min(max(4, len(others) // 5 + 1), len(others) - 1)
     blocks = np.array_split(details, 1 + len(details) // _COMPARED_AT_ONCE)
     usual = np.concatenate([np.partition(1 - block @ others.T, rank, axis=1)[:, rank] for block in blocks])
-    limits = np.minimum(usual * np.clip(usual**2 / 1.5, *_SHARES_OF_USUAL), _MAX_DISTANCE)
+    limits = np.clip(usual * np.clip(usual**2 / 1.5, *_SHARES_OF_USUAL), _STILL, _MAX_DISTANCE)
     for _ in range(1 if len(details) <= _COMPARED_AT_ONCE else _TREES):
         everyone = np.arange(len(details))
         for near in [everyone] if len(details) <= _COMPARED_AT_ONCE else _neighbourhoods(details, everyone, random):

@@ -1,6 +1,7 @@
 """Where a data folder keeps its images and tables, and which data folder an image belongs to."""
 
 import os
+import re
 from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
@@ -11,9 +12,9 @@ from gaze_core.data.regions import EDGES
 from gaze_core.data.tables import find_table, read_table
 from gaze_core.errors import GazeError
 
-_NOT_IMAGES = ("masks", "mask", "segmentations", "annotations")
+NOT_IMAGES = frozenset({"masks", "mask", "segmentations", "annotations", "ground truth", "ground_truth", "gt"})
+_DESCRIPTION = re.compile(r"dataset\.ya?ml(\.txt)?")
 _OF_AN_OUTPUT = ("report.html", "config.json")
-_LEVELS_OF_CLASS_FOLDERS = 3
 
 
 class DataFolder:
@@ -22,13 +23,14 @@ class DataFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self._entries = {entry.name.casefold(): entry for entry in sorted(path.iterdir())}
-        self._described = self._entries.get(FILE) or self._entries.get("dataset.yml")
+        self._described = next((path for name, path in self._entries.items() if _DESCRIPTION.fullmatch(name)), None)
 
     @classmethod
     def around(cls, directory: Path) -> "tuple[DataFolder, Path] | None":
         """The data folder that holds the images in `directory`, however that was written, and its path in there."""
-        typed, real = Path(os.path.normpath(directory.absolute())), directory.resolve()
-        for start in dict.fromkeys([typed, real] if typed.resolve() == real else [real]):
+        real = directory.resolve()  # The shell's PWD keeps the links by which the user came here.
+        typed = (Path(os.path.normpath(here / directory)) for here in (Path(os.environ.get("PWD", "/")), Path.cwd()))
+        for start in dict.fromkeys(path for path in (*typed, real) if path.is_absolute() and path.resolve() == real):
             for level, path in enumerate((start, *start.parents)):
                 if os.access(path, os.R_OK) and (folder := cls(path))._holds(start, level):
                     return folder, start
@@ -59,7 +61,7 @@ class DataFolder:
             return list_images(self.images)
         folders = (entry.absolute() for entry in self._entries.values() if entry.is_dir())
         images, others = list_images(
-            self.images, {one for one in folders if one.name.casefold() in _NOT_IMAGES or _is_output(one)}
+            self.images, {one for one in folders if one.name.casefold() in NOT_IMAGES or _is_output(one)}
         )
         return images, [path for path in others if path.parent != self.images]
 
@@ -75,10 +77,10 @@ class DataFolder:
         return find_table(self.path, name)
 
     def _holds(self, directory: Path, level: int) -> bool:
-        """A table far above some images says nothing about them, unless they are under its images/."""
+        """Labels far above some images say nothing about them, unless they are under its images/. Regions do."""
         if self._described or ("images" in self._entries and self.images != self.path):
             return directory.is_relative_to(self.images) and self.is_marked
-        return self.is_marked if level == 0 else level <= _LEVELS_OF_CLASS_FOLDERS and self._has_regions()
+        return self.is_marked if level == 0 else self._has_regions()
 
     def _has_regions(self) -> bool:
         with suppress(GazeError):

@@ -37,6 +37,10 @@ def with_shared_greys(cases: Sequence[Case]) -> tuple[Case, ...]:
     return tuple(found)
 
 
+def holds_shares(case: Case) -> bool:
+    return _shared([case]) == (0, 1)
+
+
 def require_on_scale(cases_by_scale: Mapping[Greys, Sequence[Case]]) -> None:
     """Refuse images that a model's scale would show all white or all black."""
     for (black, white), cases in cases_by_scale.items():

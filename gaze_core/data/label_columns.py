@@ -18,17 +18,18 @@ def _words(text: str) -> frozenset[str]:
 
 COVARIATES = _words(
     "site centre center clinic hospital device scanner camera vendor layout modality age alter year years month date "
-    "day time sex gender ethnicity race country reader grader rater annotator doctor operator quality gradable view "
-    "position localization eye side laterality visit follow slice frame fold batch width height weight count"
+    "day time sex male female gender ethnicity race country reader grader rater annotator doctor operator quality "
+    "gradable view position localization eye side laterality visit follow slice frame fold batch width "
+    "height weight count"
 )
 """Words in the name of a column that is neither the label nor the patient."""
 _LABEL_WORDS = _words(
     "label labels class classes diagnosis diagnose diagnostico diagnóstico dx target finding findings category grade "
-    "level stage outcome truth gt y pathology disease befund klasse"
+    "level stage outcome truth gt pathology disease befund klasse"
 )
-_ABOUT_A_LABEL = frozenset({"type", "method", "source", "confirm", "confidence", "predicted", "prediction", "pred"})
+_FILLERS = _words("eye image final main primary binary true ground reference id name code icdr dr")
 _TICKS = dict.fromkeys(("true", "yes", "y", "x"), 1) | dict.fromkeys(("false", "no", "n", ""), 0)
-_MAX_CLASSES = 100
+_MAX_CLASSES, _MAX_SPELLINGS = 100, 20
 
 
 def words_of(name: str) -> list[str]:
@@ -67,17 +68,17 @@ def with_label(table: pd.DataFrame, said: Description, problems: Problems) -> pd
 
 
 def _evident_label(table: pd.DataFrame) -> list[str]:
-    free = [name for name in table if name not in ("image", "patient", "eye", "split")]
-    free = [name for name in free if not (COVARIATES | _ABOUT_A_LABEL) & set(words_of(name))]
-    counts = {name: table[name].map(label_key).nunique() for name in free}
+    """The one column that calls itself the label, the columns of one class each, or the only one that could be."""
+    words = {name: words_of(name) for name in table if name not in ("image", "patient", "eye", "split")}
+    counts = {name: table[name].map(label_key).nunique() for name in words}
+    free = [name for name in words if not ({*words[name]} & COVARIATES and not {*words[name]} & _LABEL_WORDS)]
     possible = [name for name in free if 1 < counts[name] <= min(_MAX_CLASSES, max(2, len(table) // 2))]
-    named = [name for name in free if _LABEL_WORDS & set(words_of(name)) and 1 < counts[name] <= 10 * _MAX_CLASSES]
+    named = [name for name in free if counts[name] > 1 and _names_a_label(words[name])]
     ticks = [name for name in free if _is_tick(table[name])]
-    marked = table[ticks].map(_tick).eq(1).sum(axis=1)
-    is_one_hot = len(ticks) > 1 and marked.eq(1).mean() > 0.9 and not {"male", "female"} & set(map(label_key, ticks))
+    is_one_hot = len(ticks) > 1 and table[ticks].map(_tick).eq(1).sum(axis=1).eq(1).mean() > 0.9
     if is_one_hot and set(named) <= set(ticks):
         return ticks
-    if len(named or possible) == 1 and not is_one_hot:
+    if not is_one_hot and (len(named) == 1 or (not named and len(possible) == 1 and counts[possible[0]] <= 10)):
         return named or possible
     guess = next(iter(named or possible or free), "Diagnosis")
     raise NoLabels(
@@ -85,6 +86,12 @@ def _evident_label(table: pd.DataFrame) -> list[str]:
         f"{', '.join(map(repr, table))}. Rename one to label, or write a line such as {example('label', guess)} "
         f"into {FILE}, beside it."
     )
+
+
+def _names_a_label(words: list[str]) -> bool:
+    """`Eye diagnosis` and `Glaucoma label` do. `Cataract grade` may be of something else, and `dx_type` is."""
+    general = all(word in _LABEL_WORDS | _FILLERS for word in words) and not _LABEL_WORDS.isdisjoint(words)
+    return general or (words[-1:] in (["label"], ["labels"]) and not {"predicted", "pred"} & {*words})
 
 
 @lru_cache(maxsize=1024)
@@ -107,7 +114,7 @@ def with_split(table: pd.DataFrame, said: Description, problems: Problems) -> pd
     if "split" in table and not is_missing(table["split"]).all():
         return table
     found = [name for name in table if name not in ("image", "label") and _is_split(_parts(table, name))]
-    if len(found) > 1:
+    if len({tuple(_parts(table, name).map(split_named)) for name in found}) > 1:
         raise GazeError(
             f"{table.attrs['file']} has several splits: {', '.join(map(repr, found))}. Write into {FILE} which to "
             f"follow, such as {example('split', found[0])}, or {example('split', NONE)}."
@@ -125,14 +132,17 @@ def with_split(table: pd.DataFrame, said: Description, problems: Problems) -> pd
 def _parts(table: pd.DataFrame, column: str) -> pd.Series:
     """The cells, with those of a column such as `is_test` spelled out."""
     part = split_named("".join(word for word in words_of(column) if word not in ("is", "in", "for")))
-    if not (part and _is_tick(table[column])):
-        return table[column]
+    if part not in ("train", "test") or not _is_tick(table[column]):
+        has_train = "train" in map(split_named, table[column].unique()[:_MAX_SPELLINGS])
+        return table[column] if has_train else table[column].mask(table[column].str.casefold().eq("dev"), "train")
     is_ticked = table[column].map(_tick).eq(1)
+    if (is_ticked.mean() > 0.5) != (part == "train") and len(words_of(column)) == 1:  # A test's result, perhaps.
+        return table[column]
     return is_ticked.map({True: part, False: "test" if part == "train" else "train"}).astype("str")
 
 
 def _is_split(cells: pd.Series) -> bool:
-    if cells.nunique() > 20:
+    if cells.nunique() > _MAX_SPELLINGS:
         return False
     parts = cells.map({cell: split_named(cell) for cell in cells.unique()})
     return "train" in set(parts) and len(set(parts) - {""}) > 1 and parts.ne("").mean() > 0.5

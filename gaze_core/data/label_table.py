@@ -19,7 +19,7 @@ from gaze_core.data.tables import is_missing, place
 from gaze_core.errors import GazeError, Problems
 
 MAX_IMAGES = 200_000
-_JOINTS = r"\s*(?:[,/&+]|\band\b|\s)\s*"
+_JOINTS = r"[,/&+]|\band\b|(?<=\d) (?=\d)"
 
 
 def read_labels(folder: DataFolder, problems: Problems) -> pd.DataFrame:
@@ -93,9 +93,11 @@ def _classes(table: pd.DataFrame, said: Description, problems: Problems) -> pd.S
 
 
 def _is_several(label: str, known: set[str]) -> bool:
-    """A bar or a semicolon always joins findings. A comma or `and` does where each part is a label by itself."""
-    parts = [label_key(part) for part in re.split(_JOINTS, re.sub(r"[][()'\"]", "", label)) if part]
-    return bool(re.search(r"\w\s*[|;]\s*\w|^\[.*,.*\]$", label)) or (len(set(parts)) > 1 and known >= set(parts))
+    """A bar or a semicolon always joins findings. A comma does if a part is a label by itself, and `and` if all are."""
+    bare = re.sub(r"[][()'\"]", "", label)
+    listed, joined = ({label_key(part) for part in re.split(joint, bare)} for joint in (",", _JOINTS))
+    is_list = len(listed) > 1 and not known.isdisjoint(listed) and not re.fullmatch(r"\d+,\d+", label)
+    return bool(re.search(r"\w\s*[|;]\s*\w|^\[.*,.*\]$", label)) or is_list or (len(joined) > 1 and known >= joined)
 
 
 def _repeats(table: pd.DataFrame, said: Description, problems: Problems) -> pd.Series:
@@ -138,7 +140,7 @@ def standard_spelling(
 ) -> pd.Series:
     """A column with each cell replaced by its `meaning`. Empty cells stay empty."""
     cells = table[column]
-    words = cells.map({cell: meaning(label_key(cell)) or "" for cell in cells.unique()})
+    words = cells.map({cell: meaning(label_key(cell)) or meaning(cell) or "" for cell in cells.unique()})
     is_unknown = words.eq("") & ~is_missing(cells)
     for row in table.index[is_unknown]:
         problems.add(

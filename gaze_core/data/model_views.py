@@ -7,11 +7,11 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from gaze_core.data.cohort import Case, Cohort, layout_column
-from gaze_core.data.greys import kind_of, require_on_scale, with_shared_greys
+from gaze_core.data.greys import holds_shares, kind_of, require_on_scale, with_shared_greys
 from gaze_core.data.halves import halved, in_halves
 from gaze_core.data.labels import label_key
 from gaze_core.data.names import eye_in_name
-from gaze_core.data.pixels import Greys
+from gaze_core.data.pixels import WINDOWED, Greys
 from gaze_core.data.regions import Region, hidden_boxes, hidden_by
 from gaze_core.errors import GazeError
 from gaze_core.work import attempt
@@ -27,6 +27,13 @@ class Layout:
     eye: str = ""
     greys: Mapping[str, Sequence[float]] = field(default_factory=dict)
     sizes: Sequence[Sequence[int]] = ()
+
+    def greys_for(self, kind: str, case: Case) -> Greys | None:
+        """The same values in another container get the same scale. Floats from 0 to 1 are shares of any."""
+        if not self.greys or kind in ("", WINDOWED) or (kind not in self.greys and holds_shares(case)):
+            return None
+        black, white = self.greys.get(kind) or next(iter(self.greys.values()))
+        return black, white
 
     def distance(self, size: tuple[float, float]) -> float:
         """How far an image's shape is from these: 0 at the very size, and about the ratio's difference otherwise."""
@@ -84,7 +91,7 @@ class ModelViews:
             kind = kind_of(case) if self.as_of_0_2 or learned.greys else ""
             if self.as_of_0_2 and kind:
                 view = replace(view, bits=None, greys=None, as_of_0_2=True)
-            elif not view.bits and kind in learned.greys and (greys := _pair(learned.greys[kind])) != view.greys:
+            elif not view.bits and (greys := learned.greys_for(kind, replace(case, view=view))) and greys != view.greys:
                 view = replace(view, greys=greys)
                 rescaled[greys].append(replace(case, view=view))
             cases.append(case if view == given.view else replace(case, view=view, digest=""))
@@ -149,14 +156,10 @@ def _set(entries: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in entries.items() if value}
 
 
-def _pair(values: Sequence[float]) -> Greys:
-    return values[0], values[1]
-
-
 def _unrecognised(case: Case, possible: Sequence[Layout]) -> GazeError:
     column = "layout" if len({one.layout for one in possible}) > 1 else "eye"
     names = ", ".join(dict.fromkeys(getattr(one, column) for one in possible))
     return GazeError(
-        f"This model prepares an image by its {column} ({names}), and that of {case.path} cannot be told. Put a "
-        f"labels.csv with the columns image and {column} into its folder."
+        f"This model prepares an image by its {column} ({names}), and that of {case.path} cannot be told. Give it "
+        f"as a file, beside a labels.csv with the columns image and {column}."
     )

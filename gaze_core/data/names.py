@@ -15,10 +15,11 @@ EYES = dict.fromkeys(("od", "right", "r", "re", "right eye"), "OD") | dict.fromk
     ("os", "left", "l", "le", "left eye"), "OS"
 )
 SPLITS = {
-    **dict.fromkeys(("train", "training", "trn"), "train"),
+    **dict.fromkeys(("train", "training", "trn", "trainval", "development"), "train"),
     **dict.fromkeys(("validation", "val", "valid", "validate", "dev", "tune", "tuning"), "validation"),
     **dict.fromkeys(("test", "testing", "tst", "holdout", "heldout"), "test"),
 }
+_SHORT_SPLITS = {"tr": "train", "va": "validation", "te": "test"}
 
 
 def text_key(text: str) -> str:
@@ -37,13 +38,18 @@ def readable(path: object) -> str:
 
 
 def split_named(text: str) -> str:
-    """The part that a cell or a folder's name such as `Training set` means, or nothing."""
-    return SPLITS.get(re.sub(r"[\W_]+|(?:set|data|images)$", "", text_key(text)), "")
+    """The part that a cell or a folder's name such as `Training set`, `seg_test` or `trainval` means, or nothing."""
+    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    if whole := SPLITS.get(re.sub("(?:set|data|images)$", "", "".join(words))) or _SHORT_SPLITS.get(text.casefold()):
+        return whole
+    parts = {SPLITS[word] for word in words if word in SPLITS} if len(words) <= 3 else set()
+    return "train" if parts == {"train", "validation"} else parts.pop() if len(parts) == 1 else ""
 
 
 def eye_in_name(image_id: str) -> str:
     """OD or OS, if the path names that eye and not the other."""
-    words = re.findall(r"[^\W\d_]+", text_key("/".join(PurePosixPath(image_id).parts[-2:])))
+    path = text_key("/".join(PurePosixPath(image_id).parts[-2:]))
+    words = re.findall(r"(?<![a-z])(?:od|os|left|right)(?![a-z])|(?:(?<=\d)|(?<=\d[-_]))[lr]e?(?![a-z])", path)
     named = {EYES[word] for word in words if word in EYES}
     return named.pop() if len(named) == 1 else ""
 

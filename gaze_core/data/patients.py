@@ -27,7 +27,8 @@ _ALWAYS = (
     *("patientid", "patientno", "patientnr", "patientnumber", "patientcode", "patients", "patid", "ptid"),
     *("subject", "subjectid", "mrn", "pid", "participant", "participantid", "patientname"),
 )
-_ID = r"[^\W\d_]+[-_ ]?\d[\w-]*|\d+[^\W\d_]\w{3,}|0\d+|[0-9a-f-]{12,}|\d+(?:\.\d+){3,}|\d{2,3}-\d{3,}"
+_ID = r"(?=.*\d)(?=.*[^\W\d_])[\w./-]{2,}|0\d+|\d+(?:\.\d+){3,}|\d{2,3}[-/]\d{3,}"
+_AMOUNT = r"[\d.,]+ ?[a-z]{1,4}|\d{4}-\d\d-\d\d.*"
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +52,10 @@ class Grouping:
     @cached_property
     def count(self) -> int:
         return len(set(self.codes))
+
+    @property
+    def joins_many(self) -> bool:
+        return 10 * self.count <= 9 * len(self.ids)
 
     def holds(self, finer: "Grouping") -> bool:
         return self.count < finer.count and len({*zip(self.codes, finer.codes, strict=True)}) <= 1.05 * finer.count
@@ -95,7 +100,9 @@ def _likeliest(table: pd.DataFrame, sources: Mapping[str, Source]) -> Grouping |
     labels = pd.factorize(table["label"].map(label_key))[0]
     tried = [*_by_columns(table, labels), *_by_headers(table, sources), *_by_paths(table, labels)]
     found = [one for one in tried if _is_of_patients(one, table, labels)]
-    best = max(found, key=lambda one: (one.is_evident, one.is_pure(labels)), default=None)
+    best = max(
+        found, key=lambda one: (one.is_evident, one.joins_many, one.is_pure(labels), one.count >= 10), default=None
+    )
     for other in sorted(found, key=lambda one: -one.count):  # A patient holds her eyes, lesions and visits.
         if best and (other.is_evident or best.is_of_parts or not best.is_evident) and other.holds(best):
             best = other
@@ -109,7 +116,8 @@ def _is_of_patients(found: Grouping, table: pd.DataFrame, labels: np.ndarray) ->
     if found.is_evident:
         return True
     per_class = pd.Series(found.codes).groupby(labels).nunique()
-    is_many = found.count >= 10 or (found.count >= 4 and 4 * found.count >= len(table))
+    is_many = found.count >= (4 if 4 * found.count >= len(table) else 6 if found.is_pure(labels) else 10)
+    is_many &= np.unique(found.codes, return_counts=True)[1].max() <= max(4, len(table) / 4)
     is_held_out = table.get("split", pd.Series("train", table.index)).ne("train").to_numpy()
     lost = np.isin(found.codes[~is_held_out], found.codes[is_held_out])
     return is_many and (per_class >= np.minimum(3, np.bincount(labels))).mean() > 0.5 and 2 * lost.sum() <= len(lost)
@@ -118,30 +126,40 @@ def _is_of_patients(found: Grouping, table: pd.DataFrame, labels: np.ndarray) ->
 def _by_columns(table: pd.DataFrame, labels: np.ndarray) -> Iterator[Grouping]:
     for name in table.columns.difference(["image", "label", "split", "eye", "patient"], sort=False):
         words, cells = set(words_of(name)), table[name].mask(is_missing(table[name]), "")
-        if words & COVARIATES or cells.eq("").mean() > 0.5:
-            continue
-        rest = words - _ID_WORDS - {"name"}
-        whose = _WHOSE.fullmatch(" ".join(rest))
+        rest = {word for word in words - {"name"} if word not in _ID_WORDS}
+        is_id = rest != words - {"name"} or any(word.endswith(("id", "nummer")) for word in words)
+        whose = next(
+            filter(None, map(_WHOSE.fullmatch, sorted(rest, key=len) if is_id or len(rest) == 1 else ())), None
+        )
         is_evident = whose is not None and (rest != words or cells.nunique() > 3)
         found = Grouping(cells, f"the column '{name}'", is_evident, name, is_of_parts=bool(whose and whose[1]))
-        if found.is_evident or words & _ID_WORDS or _are_ids(found, labels):
+        if cells.eq("").mean() > 0.5:
+            continue
+        if words & COVARIATES:  # A hospital's number is the patient's if there are many.
+            is_taken = is_id and (4 * found.count >= len(table) or (is_evident and found.count >= 10))
+        else:
+            is_taken = is_evident or is_id or _are_ids(found, labels)
+        if is_taken:
             yield found
 
 
 def _are_ids(found: Grouping, labels: np.ndarray) -> bool:
     """Plain numbers and words may be measurements or notes, so the images that share one must belong together."""
     values = pd.Series(found.ids[found.ids.ne("")].unique()).map(label_key)
-    if values.str.fullmatch(_ID).all():
+    if values.str.fullmatch(_ID).all() and not values.str.fullmatch(_AMOUNT).all():
         return True
-    if values.str.fullmatch(r"\d{1,18}").all():
-        numbers = values.astype(int)
-        is_serial = numbers.min() % 100 <= 1 and len(numbers) >= 0.8 * (np.ptp(numbers) + 1)
-        could_be = is_serial or (numbers.ge(100).all() and not numbers.between(1900, 2100).all())
-    else:
-        could_be = not values.str.contains(r"\d").any() and 6 * found.count >= len(labels)
     sizes, repeats = np.bincount(pd.factorize(found.codes)[0]), len(labels) - found.count
     are_adjacent = (np.diff(found.codes) == 0).sum() >= 0.8 * repeats
-    return could_be and 10 * repeats >= len(labels) and (are_adjacent or np.ptp(sizes) == 0 or found.is_pure(labels))
+    belong = found.joins_many and (are_adjacent or np.ptp(sizes) == 0 or found.is_pure(labels))
+    if not values.str.fullmatch(r"\d{1,18}").all():
+        are_words = not values.str.contains(r"\d").any()
+        return are_words and 6 * found.count >= len(labels) and (belong or found.count >= 20)
+    numbers = values.astype(int).to_numpy()
+    is_serial = numbers.min() % 100 <= 1 and len(numbers) >= 0.8 * (np.ptp(numbers) + 1)
+    is_year = ((numbers >= 1900) & (numbers <= 2100)).all()
+    spread = np.subtract(*np.percentile(numbers, [75, 25])) / max(1, np.gcd.reduce(numbers))
+    repeats_by_chance = len(labels) ** 2 / (4 * max(1, spread))
+    return repeats > 1 + 5 * repeats_by_chance or (belong and (is_serial or (numbers.max() > 120 and not is_year)))
 
 
 def _by_headers(table: pd.DataFrame, sources: Mapping[str, Source]) -> Iterator[Grouping]:

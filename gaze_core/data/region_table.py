@@ -18,9 +18,12 @@ from gaze_core.data.table_file import TableFile
 from gaze_core.data.tables import TABLE_SUFFIXES, header_key, is_missing, place, read_table, to_numbers
 from gaze_core.errors import GazeError, Problems
 
-_HIDING = re.compile(r"hid+en?|hiding|redact\w*|blank\w*|black\w*|censor\w*|mask(ed)?|obscured?|anonymi\w*|private|phi")
+_HIDING = re.compile(
+    r"hid+en?|hiding|redact\w*|blank\w*|black\w*|censor\w*|mask(ed)?|obscured?|anonymi\w*|private|phi|removed?"
+)
 _SHOWING = re.compile(r"shown?|visible|keep")
 _TICKS = dict.fromkeys(("yes", "y", "true", "1", "x", "✓"), "yes") | dict.fromkeys(("no", "n", "false", "0"), "no")
+_STRAY = re.compile(r"(hidden)?regions?(csv)?|hide|hidden|redact\w*|blackout|censor\w*")
 _SMALL_BYTES = 2**20
 
 
@@ -29,7 +32,8 @@ def read_regions(folder: DataFolder, problems: Problems) -> tuple[Region, ...]:
     if (path := folder.table("regions")) is None:
         _refuse_strays(folder)
         return ()
-    table = with_standard_eye(with_eye(read_table(path, ["name", *EDGES], ["hide", "eye"]), problems), problems)
+    table = with_eye(read_table(path, ["name", *EDGES], ["hide", "eye"]), problems)
+    table = with_standard_eye(table.replace({"eye": r"(?i)^(both|ou|all)$"}, "", regex=True), problems)
     hides, layout = _hides(table, problems), layout_column(table)
     whose = table.reindex(columns=[layout, "eye"], fill_value="").apply(lambda cells: cells.mask(is_missing(cells), ""))
     regions = []
@@ -58,11 +62,15 @@ def _hides(table: pd.DataFrame, problems: Problems) -> pd.Series:
         [one for one in others if any(map(kind.fullmatch, words_of(one)))] for kind in (_HIDING, _SHOWING)
     )
     unclear = [name for name in (*hiding, *showing) if {"not", "no", "dont", "t", "never"} & set(words_of(name))]
-    for name in set(hiding) - set(showing) - set(unclear):
+    hiding, showing = (
+        [one for one in own if one not in (*other, *unclear)] for own, other in ((hiding, showing), (showing, hiding))
+    )
+    for name in [one for one in hiding if len(words_of(one)) == 1] or hiding:
         hides |= standard_spelling(table, name, _hide_cell, "yes or no", problems).eq("yes")
-    for name in set(showing) - set(hiding) - set(unclear):
+    showing = [one for one in showing if len(words_of(one)) == 1 and not hiding]
+    for name in showing:
         hides |= standard_spelling(table, name, _TICKS.get, "yes or no", problems).eq("no")
-    for name in others if not (set(hiding) ^ set(showing)) - set(unclear) else ():
+    for name in others if not (hiding or showing) else ():
         cells = {label_key(cell) for cell in table.loc[~is_missing(table[name]), name]}
         if cells and all(map(_hide_cell, cells)):
             problems.add(
@@ -78,13 +86,11 @@ def _hide_cell(cell: str) -> str | None:
 def _refuse_strays(folder: DataFolder) -> None:
     """Regions under another name, or among the images, would hide nothing."""
     for path in sorted({*folder.path.absolute().iterdir(), *folder.images.glob("[Rr][Ee]*")}):
-        if (
-            path.suffix.lower() in (*TABLE_SUFFIXES, ".txt", ".ods")
-            and path.name[0] not in ".~"
-            and _lists_regions(path)
-        ):
+        is_text = path.suffix.lower() in (*TABLE_SUFFIXES, ".txt", ".ods", ".json", ".yaml", ".yml")
+        if is_text and path.name[0] not in ".~" and (_STRAY.fullmatch(header_key(path.stem)) or _lists_regions(path)):
             raise GazeError(
-                f"{path} lists regions, but is not read. Save it as regions.csv in {folder.path}, or move it away."
+                f"{path} lists regions, but is not read. Save it as regions.csv in {folder.path}, with the columns "
+                "name, left, top, right, bottom and hide. Or move it away."
             )
 
 
@@ -92,6 +98,6 @@ def _lists_regions(path: Path) -> bool:
     """A table of boxes on single images is another thing."""
     with suppress(GazeError, OSError):
         for row in TableFile(path).headers() if path.stat().st_size < _SMALL_BYTES else ():
-            if (keys := set(map(header_key, row.columns))) >= set(EDGES):
+            if (keys := set(map(header_key, row.columns))) >= set(EDGES) or (len(keys) > 4 and "hide" in keys):
                 return not any(re.search("image|file|img", key) for key in keys)
     return False

@@ -43,7 +43,9 @@ def split_cohort(cohort: Cohort, seed: int = 0, validation: bool = True) -> Spli
     if left_out := given_count - len(train) - len(chosen):
         log.warning("Images left out, since the split holds out their patient or a near copy: %d.", left_out)
     if absent := set(range(len(cohort.classes))) - set(cohort.labels[train]):
-        raise GazeError(f"No training image has the label '{cohort.classes[min(absent)]}'. Change the split column.")
+        raise GazeError(
+            f"No training image has the label '{cohort.classes[min(absent)]}'. Change the split, or remove that class."
+        )
     if validation and not len(chosen):
         train, chosen = hold_out(cohort, train, seed)
     return Split(train, chosen, test)

@@ -26,6 +26,7 @@ from gaze_core.trackers.plausibility import settle_units
 from gaze_core.trackers.schedule import EPOCH_MS, Times
 from gaze_core.trackers.store import NUMBERS, Viewing, fixations_file, source_of, store
 
+_SHORTEST_MS = 5
 _READING = ["recording", "reader", "image", "trial"]
 _DAY_MS = 86_400_000
 _DETECT_FIRST = "Export again with the tracker's fixation detector turned on, or name its file of raw samples."
@@ -149,6 +150,8 @@ def _read(found: Found, options: Options, pictures: Pictures, times: Times | Non
     numbers = table[NUMBERS].to_numpy(float)
     if (numbers[:, 3] < 0).any():
         raise GazeError(f"{path} has a fixation that ends before it starts. Export it again, or correct --columns.")
+    if not (gaze.samples or options.trust_flags) and len(numbers) and 0 < numbers[:, 3].max() < _SHORTEST_MS:
+        raise GazeError(f"{path}: no fixation lasts {_SHORTEST_MS} ms. If its times are seconds, pass --time_unit s.")
     on_image = is_inside(numbers[:, :2])
     file.losses.kept = int(on_image.sum())
     file.losses.dropped[OFF_IMAGE] += int((~on_image).sum())

@@ -248,6 +248,12 @@ class GazeTrainer(Trainer):
                     optimizer.add_param_group(group | {"params": moved, "lr": rate})
         return optimizer
 
+    def create_scheduler(self, num_training_steps: int, optimizer: torch.optim.Optimizer | None = None) -> Any:
+        try:
+            return super().create_scheduler(num_training_steps, optimizer)
+        except (ValueError, TypeError) as error:
+            raise GazeError(f"--lr_scheduler_type cannot start: {error}. Add --lr_scheduler_kwargs.") from error
+
     def own_learning_rates(self) -> dict[Tensor, float]:
         """The parameters that do not train at `learning_rate`."""
         rate = self.args.head_learning_rate

@@ -123,9 +123,9 @@ def about_copies(copies: Sequence[Copies]) -> Iterator[Finding]:
         kinds.setdefault((found.identical, " and ".join(found.across)), []).append(ids)
     for (identical, what), names in kinds.items():
         heading = f"{'Identical images' if identical else 'Near copies'}{f' with different {what}' if what else ''}"
-        advice = "They count twice, so keep one of each" if identical else "Each set stays on one side of a split"
+        advice = " They count twice, so keep one of each." * identical
         level: Literal["warning", "note"] = "warning" if identical or what else "note"
-        yield Finding(level, f"{heading}: {_some(names, '; ')}. {advice}.", "duplicates")
+        yield Finding(level, f"{heading}: {_some(names, '; ')}.{advice}", "duplicates")
 
 
 def about_shortcuts(shortcuts: Sequence[Shortcut]) -> Iterator[Finding]:

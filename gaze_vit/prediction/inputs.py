@@ -10,7 +10,7 @@ from typing import Any
 
 from PIL import Image
 
-from gaze_core.data.arrays import images_in
+from gaze_core.data.arrays import images_in, loaded
 from gaze_core.data.cohort import Case, Cohort
 from gaze_core.data.folder import unlabelled_cases
 from gaze_core.data.folder_files import DataFolder
@@ -59,14 +59,16 @@ def _each(inputs: Iterable[Any]) -> Iterator[Any]:
     for one in inputs:
         if isinstance(one, str | Path):
             yield Path(one).expanduser()
-        elif isinstance(one, Image.Image) or ("datasets" in sys.modules and hasattr(one, "features")):
+        elif isinstance(one, Image.Image):
+            yield loaded(one)
+        elif "datasets" in sys.modules and isinstance(one, sys.modules["datasets"].Dataset):
             yield one
-        elif hasattr(one, "shape") and not hasattr(one, "iloc") and getattr(one.dtype, "kind", "") not in ("U", "O"):
+        elif hasattr(one, "dtype") and not hasattr(one, "iloc") and getattr(one.dtype, "kind", "") not in ("U", "O"):
             yield from images_in(one)
         elif isinstance(one, Iterable) and not isinstance(one, bytes | dict):
             yield from _each(one)
         else:
-            raise GazeError(f"A {type(one).__name__} is no image. Give paths, PIL images, arrays or one Dataset split.")
+            raise GazeError(f"A {type(one).__name__} is no image. Give paths, PIL images, arrays or one Dataset.")
 
 
 def find_images(inputs: Sequence[Any], views: ModelViews, classes: tuple[str, ...], with_gaze: bool) -> list[Named]:
@@ -103,8 +105,8 @@ def _of_path(
     if not files:
         raise GazeError(f"{path} holds no images. PNG, JPEG, TIFF, PDF and DICOM files are read.")
     for file in files:
-        real = file.resolve() if not around(file.parent) and file.is_symlink() else file
-        if owner := around(real.parent):
+        real = file.resolve() if not (is_data_folder or around(file.parent)) and file.is_symlink() else file
+        if owner := around(real.parent) or (is_data_folder and (own, file.parent)):
             folder, directory = owner
             file_there = directory / real.name
             group, image_id = (

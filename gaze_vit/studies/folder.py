@@ -1,10 +1,11 @@
 """The study's folder: no other folder is written into, and no other study's results pass for this one's."""
 
 import logging
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from gaze_core.errors import GazeError
-from gaze_core.files import read_mapping
+from gaze_core.files import locked, read_mapping
 from gaze_core.outputs import OutputFolder
 
 RECORD = "study.json"
@@ -28,3 +29,14 @@ class StudyFolder(OutputFolder):
                 return
         if target := self.set_aside(_RESULTS):
             log.warning("%s held the results of a different study. They are now in %s.", self.path, target)
+
+    @contextmanager
+    def writing_results(self) -> Iterator[None]:
+        """One process at a time. A result that somebody has edited moves to earlier/N first."""
+        with locked(self.path / ".results.lock"):
+            if target := self.set_aside(name for name in self.edited("study") if name in _RESULTS):
+                log.warning("The results that were edited are now in %s.", target)
+            try:
+                yield
+            finally:
+                self.sign("study", (self.path / name for name in _RESULTS))

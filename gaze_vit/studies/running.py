@@ -105,7 +105,8 @@ def study(
                 return None
             record_seen_images([*fitted.outcomes], cohort, keys, store)
             results = Results(cohort, positive, conditions, made, fitted, protocol, endpoint, seed)
-            return write_report(results, cautions, digest, folder.path)
+            with folder.writing_results():
+                return write_report(results, cautions, digest, folder.path)
 
 
 def _check_options(modes: Sequence[str], folds: int, repeats: int, protocol: str, endpoint: str, seed: int) -> None:

@@ -57,13 +57,34 @@ def test_a_folders_regions_apply_however_the_path_is_typed(home, tmp_path, monke
     assert chances(home / "model", shutil.copy(file, tmp_path / "copy.png")) != pytest.approx([expected], abs=1e-5)
 
 
+def test_regions_reach_images_at_any_depth_and_behind_a_link(home, tmp_path, monkeypatch):
+    expected = pytest.approx(chances(home / "model", home / "data/images/eye 0.png"), abs=1e-6)
+    for folder in ("deep/test/ill/p/visit", "store", "linked"):
+        (tmp_path / folder).mkdir(parents=True)
+    deep, _ = (shutil.copy(home / "data/images/eye 0.png", tmp_path / to) for to in ("deep/test/ill/p/visit", "store"))
+    for folder in ("deep", "linked"):
+        shutil.copy(home / "data/regions.csv", tmp_path / folder)
+    (tmp_path / "linked/images").symlink_to(tmp_path / "store")
+    monkeypatch.chdir(tmp_path / "linked/images")
+    monkeypatch.setenv("PWD", str(tmp_path / "linked/images"))
+    assert [chances(home / "model", way) for way in (deep, tmp_path / "deep", "eye 0.png")] == [expected] * 3
+
+
 def test_images_arrays_and_data_sets_predict_as_their_files(home, tmp_path):
     files = [str(shutil.copy(home / f"data/images/eye {n}.png", tmp_path)) for n in range(3)]
     pixels = np.stack([np.asarray(Image.open(file)) for file in files])
     expected = pytest.approx(chances(home / "model", files), abs=1e-6)
     images = list(map(Image.fromarray, pixels))
     by_path = datasets.Dataset.from_dict({"scan": files}).cast_column("scan", datasets.Image())
-    ways = [images, pixels, list(pixels / 255), torch.from_numpy(pixels).permute(0, 3, 1, 2), pd.Series(files), by_path]
+    ways = [
+        images,
+        pixels,
+        list(pixels / 255),
+        torch.from_numpy(pixels).permute(0, 3, 1, 2),
+        pd.Series(files),
+        by_path,
+        by_path["scan"],
+    ]
     for way in (*ways, datasets.Dataset.from_dict({"image": images})):
         assert chances(home / "model", way) == expected
     assert chances(home / "model", load_data(home / "data").select([0])) == pytest.approx(
@@ -113,6 +134,8 @@ def test_a_model_keeps_its_scale_of_grey_and_refuses_another(home, tmp_path):
     train(home, data, tmp_path / "model")
     names, expected = as_tested(tmp_path / "model")
     assert [chances(tmp_path / "model", file)[0] for file in loose(data, names, tmp_path / "new")] == expected
+    dark = np.asarray(Image.open(data / "images/0.png"))
+    assert np.ptp(chances(tmp_path / "model", [dark, dark.astype(int), dark.astype(np.float32)])) < 1e-6
     deep(tmp_path / "new/other.png", 0, 60_000)
     with pytest.raises(GazeError, match="`bits: 16`"):
         chances(tmp_path / "model", tmp_path / "new/other.png")

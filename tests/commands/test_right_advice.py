@@ -143,6 +143,7 @@ def test_half_precision_for_evaluation_leaves_a_resnet_whole(home, tmp_path):
         *("--label_smoothing_factor 2", "--warmup_steps -3", "--num_train_epochs inf", "--dataloader_num_workers -1"),
         *("--save_steps 0", "--eval_steps -2", "--logging_steps -1", "--save_total_limit -1", "--blur inf"),
         *("--image_size 99992x99992", "--trainable_layers -1", "--eval_accumulation_steps 0"),
+        "--lr_scheduler_type cosine_with_min_lr",
     ],
 )
 def test_a_value_out_of_range_is_named(flag, home, tmp_path, capsys):

@@ -31,6 +31,7 @@ def test_what_is_nearly_ours_is_taken(stem, column, yes, no, tmp_path):
         ({"regions": f"{EDGES},action\na,0,0,1,1,redact\n"}, "if 'action' says what to hide"),
         ({"regions": f"{EDGES},do not hide\na,0,0,1,1,no\n"}, "if 'do not hide' says what to hide"),
         ({"blackout": f"{EDGES},hide\na,0,0,1,1,yes\n"}, "lists regions, but is not read"),
+        ({"redact": "x,y,width,height\n0,0,9,9\n"}, "lists regions, but is not read"),
         ({"images/regions": f"{EDGES},hide\na,0,0,1,1,yes\n"}, "lists regions, but is not read"),
         ({"regions": f"{EDGES},hide,layout\na,0,0,1,1,yes,x\n"}, "Give it a column layout or device"),
     ],
@@ -38,6 +39,13 @@ def test_what_is_nearly_ours_is_taken(stem, column, yes, no, tmp_path):
 def test_what_might_be_ours_is_refused(tables, message, tmp_path):
     with pytest.raises(GazeError, match=message):
         read_folder(make_folder(tmp_path, **tables))
+
+
+def test_a_column_hide_has_the_last_word(tmp_path):
+    make_folder(
+        tmp_path, regions=f"{EDGES},hide,why hidden,show_in_legend\na,0,0,1,0.5,yes,name,yes\nb,0,0,1,1,no,,no\n"
+    )
+    assert [region.hide for region in read_folder(tmp_path).regions] == [True, False]
 
 
 def test_each_layout_has_its_own_regions_in_rows_and_uploads(tmp_path):
@@ -142,3 +150,8 @@ def test_a_layout_that_is_misspelt_in_one_row_is_refused(tmp_path):
     (folder / "regions.csv").write_text(f"{EDGES},hide,layout\na,0,0,1,0.5,yes,Cirus\nb,0,0,0.5,1,yes,cirrus.\n")
     with pytest.raises(GazeError, match=r"1 problem:\s+No image has the regions' layout 'Cirus'"):
         read_folder(folder)
+
+
+def test_a_region_of_both_eyes_is_everyones(tmp_path):
+    make_folder(tmp_path, regions=f"{EDGES},hide,eye\na,0,0,1,0.5,yes,both\n")
+    assert read_folder(tmp_path).regions[0].eye == ""

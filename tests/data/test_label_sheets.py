@@ -56,8 +56,8 @@ def test_plus_is_the_positive_class_and_is_written_as_it_is(tmp_path):
 
 
 def test_the_line_that_a_refusal_prints_cures_it(tmp_path):
-    folder = sheet_folder(tmp_path, image=NAMES, **{"grade: first": ILL, "diagnosis": ["a", "b"] * 3})
-    with pytest.raises(GazeError, match="'image', 'grade: first', 'diagnosis'") as refusal:
+    folder = sheet_folder(tmp_path, image=NAMES, **{"grade: final": ILL, "diagnosis": ["a", "b"] * 3})
+    with pytest.raises(GazeError, match="'image', 'grade: final', 'diagnosis'") as refusal:
         read_folder(folder)
     (folder / "dataset.yaml").write_text(str(refusal.value).split("`")[1])
     assert labels_of(folder) == list("10" * 3)
@@ -117,7 +117,7 @@ def test_grades_merge_into_classes_in_every_table(tmp_path):
     assert read_folder(folder).cases[0].readings[0].diagnosis == "yes"
 
 
-@pytest.mark.parametrize("both", ["a|b", "a; c", "a, b", "a and b", "b+a", "['a', 'b']"])
+@pytest.mark.parametrize("both", ["a|b", "a; c", "a, b", "a, c", "a and b", "b+a", "['a', 'b']"])
 def test_several_findings_are_no_class_unless_merged_into_one(both, tmp_path):
     columns = {"image": NAMES, "label": ["a", "b", both] * 2}
     with pytest.raises(GazeError, match=r"2 problems:\s+labels.csv, row 4: .* is several findings") as refusal:
@@ -144,3 +144,23 @@ def test_several_findings_are_no_class_unless_merged_into_one(both, tmp_path):
 def test_a_mistake_in_dataset_yaml_is_named(said, message, tmp_path):
     with pytest.raises(GazeError, match=message):
         read_folder(sheet_folder(tmp_path, said, image=NAMES, label=ILL))
+
+
+@pytest.mark.parametrize(
+    "columns",
+    [("boneage", "male"), ("tumor_type", "contrast"), ("glaucoma", "Education level"), ("Glaucoma", "Cataract grade")],
+)
+def test_a_column_that_may_be_of_something_else_is_not_the_label(columns, tmp_path):
+    first = range(6) if columns[0] == "boneage" else ILL
+    with pytest.raises(GazeError, match="not evident"):
+        read_folder(sheet_folder(tmp_path, image=NAMES, **{columns[0]: first, columns[1]: [0, 0, 1] * 2}))
+
+
+def test_a_class_may_have_two_words_that_are_classes_too(tmp_path):
+    labels = ["glaucoma", "suspect", "glaucoma suspect"] * 2
+    assert labels_of(sheet_folder(tmp_path, image=NAMES, label=labels)) == labels
+
+
+def test_masks_beside_each_classs_images_are_left_out(tmp_path):
+    pictures(tmp_path, [f"{label}/{kind}/{n}.png" for label in "ab" for kind in ("images", "masks") for n in range(2)])
+    assert labels_of(tmp_path) == list("aabb")

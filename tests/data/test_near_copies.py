@@ -50,6 +50,15 @@ def test_the_frames_of_a_clip_stay_together(tmp_path):
     assert cohort.groups.tolist() == [n // 12 for n in range(96)]
 
 
+@pytest.mark.parametrize("frames", [[10] * 12, [40, 40, 10, 10, 10, 10]])
+def test_still_clips_stay_together_whatever_their_frames_labels_and_number(frames, tmp_path):
+    random, clips = np.random.default_rng(0), np.repeat(range(len(frames)), frames)
+    noisy = (np.asarray(scene(clip)) + random.normal(0, 2, (200, 200)) for clip in clips)
+    pictures = [Image.fromarray(one.clip(0, 255).astype(np.uint8)) for one in noisy]
+    cohort = read_folder(folder_of(tmp_path, pictures, (np.arange(120) % 5 > 0).astype(int)))
+    assert cohort.groups.tolist() == clips.tolist()
+
+
 def test_a_given_split_trains_on_no_copy_of_a_test_image_unless_told_to(tmp_path):
     pictures, split = [scene(n % 11) for n in range(12)], ["test"] * 2 + ["train"] * 10
     for said, trained in (("", 9), ("near_copies: none", 10)):

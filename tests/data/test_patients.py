@@ -35,6 +35,10 @@ def groups(folder):
         ("1{n:03}_sub-{n:02}.png", "2{n:03}_sub-{n:02}.png"),
         ("{word}_a.png", "{word}_b.png"),
         ("scan_{n}_2024-01-{n:02}.png", "scan_{n}_2025-03-{n:02}.png"),
+        ("2021{n:02}04_85{n:02}73.png", "2022{n:02}09_85{n:02}73.png"),
+        ("1{n:03}_ID85{n:02}73.png", "2{n:03}_ID85{n:02}73.png"),
+        ("V1_{n:03}.png", "V2_{n:03}.png"),
+        ("img{n}.png", "aug_img{n}.png"),
         ("{label}/{n}_OD.png", "{other}/{n}_OS.png"),
     ],
     ids=lambda names: names[0],
@@ -86,6 +90,10 @@ def test_numbering_is_no_patient(name, tmp_path):
         ("k", "{n}"),
         ("dossier", "{m}"),
         ("who", "{word}"),
+        ("Hospital No", "H{m}"),
+        ("hospital_patient_id", "{n}"),
+        ("barcode", "TCGA-A2-A{n:03}"),
+        ("患者ID", "{n}7"),
     ],
 )
 def test_the_patient_is_told_from_a_columns_values(column, cell, shuffled, tmp_path):
@@ -168,3 +176,19 @@ def test_a_given_split_keeps_its_test_part_and_trains_on_no_sibling(tmp_path, ca
     split = split_cohort(read_folder(folder), validation=False)
     assert (split.test.tolist(), split.train.tolist()) == ([0, 1, 2], [*range(4, 24)])
     assert "or a near copy: 1." in caplog.text
+
+
+def test_a_few_patients_with_many_slices_are_found_and_one_odd_name_makes_none(tmp_path):
+    images = [f"M{n // 12}_{n % 12:03}.png" for n in range(96)]
+    assert len(set(groups(sheet_folder(tmp_path / "few", image=images, label=np.arange(96) // 12 % 2)))) == 8
+    images = [f"{'ab'[n % 2]}/{n // 2}.png" for n in range(58)] + ["a/x copy.png", "b/x copy.png"]
+    assert len(set(groups(sheet_folder(tmp_path / "odd", image=images, label=[0, 1] * 30)))) == 60
+
+
+@pytest.mark.parametrize(
+    ("train", "test"),
+    [("trainval", "test"), ("dev", "test"), ("Training", "PublicTest"), ("tr", "te"), ("seg_train", "test2")],
+)
+def test_a_split_is_known_in_other_words_and_a_tick_for_validity_is_none(train, test, tmp_path):
+    columns = {"image": PLAIN, "label": [0, 1] * 12, "valid": [1, 1, 0] * 8, "usage": [test] * 4 + [train] * 20}
+    assert split_cohort(read_folder(sheet_folder(tmp_path, **columns))).test.tolist() == [0, 1, 2, 3]

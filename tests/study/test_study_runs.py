@@ -333,3 +333,10 @@ def test_a_study_goes_on_in_its_own_precision_on_another_machine(home, tmp_path,
         monkeypatch.setattr("torch.cpu.get_capabilities", lambda is_native=is_native: {"avx512_bf16": is_native})
         small_study(home, tmp_path, bf16="auto", use_cpu=True, repeats=repeats)
     assert [job.candidate.recipe.declared.bf16 for job in made] == [False] * 4
+
+
+def test_an_edited_result_is_kept_when_the_study_runs_again(home, tmp_path):
+    small_study(home, tmp_path)
+    (tmp_path / "summary.csv").write_text("my notes")
+    small_study(home, tmp_path)
+    assert [path.read_text() for path in tmp_path.glob("earlier/*/*")] == ["my notes"]

@@ -348,3 +348,10 @@ def test_a_failed_or_killed_import_leaves_the_table_as_it_was(tmp_path, data, ca
     assert (data / "fixations.csv").read_bytes() == before
     assert main(good) == 0 and len(readings(data)) == 2
     assert sorted(path.name for path in data.iterdir()) == ["fixations.csv", "images"]
+
+
+def test_seconds_are_not_taken_for_milliseconds(tmp_path, data):
+    export = save(tmp_path / "s.csv", "x,y,d", [(0.2, 0.3, 0.25), (0.6, 0.7, 0.4)])
+    flags = {"columns": ["x=x", "y=y", "duration=d"], "units": "image_fraction", "origin": "top-left"}
+    with pytest.raises(GazeError, match="--time_unit s"):
+        import_exports(export, data, image="a", reader="r", time_unit="ms", **flags)
