@@ -9,7 +9,7 @@ demo: .venv/.installed
 	$(BIN)/gaze-vit demo
 
 test: .venv/.installed-dev
-	$(BIN)/pytest -q
+	OMP_NUM_THREADS=1 $(BIN)/pytest -q --numprocesses 2 --dist loadfile
 
 quality: .venv/.installed-dev
 	$(BIN)/ruff check .

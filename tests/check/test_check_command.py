@@ -98,7 +98,7 @@ def test_faults_set_the_status_and_the_page_is_still_written(folder, capsys):
         ({"labels": "image,label\nx,1\ny,0\n"}, "fault", "there is no image 'y'"),
         ({"labels": "image,label\na,cat\nb,dog\n"}, "note", "--positive_label"),
         ({"images": ["a.png", "b.png", "c.png"]}, "note", "1 image (c.png)"),
-        ({"regions_2": "name,left,top,right,bottom"}, "fault", "Save it as regions.csv"),
+        ({"panels": "name,left,top,right,bottom"}, "fault", "Save it as regions.csv"),
         ({"fixations": "image,reader,x,y\na,r,640,480\n"}, "fault", "look like pixels"),
         ({"fixations": "image,reader,x,y\na,r,1,1\n"}, "note", "--min_fixations 1"),
         ({"fixations": "image,reader,x,y\na,r,1,1\n", "readers": "reader,role\n"}, "warning", "without a role"),
