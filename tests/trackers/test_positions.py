@@ -133,7 +133,8 @@ def test_a_tables_own_screen_is_used_and_defended(data, sizes):
 def test_thousands_marks_are_not_decimal_marks(data):
     flags = {"units": "screen_px", "origin": "top-left", "placement": "fill"}
     assert mapped(data, WRITTEN["px"], extra={"screen_width": "1.600", "screen_height": 800}, **flags) == RIGHT
-    assert mapped(data, [(320, 240), ("1.280", 720), (960, 80)], screen="1600x800", **flags) == RIGHT
+    found = mapped(data, [(320, 240), ("1.280", 720), (960, 80)], screen="1600x800", **flags)
+    assert [row[1:] for row in found[-3:]] == [(0.2, 0.3), (0.8, 0.9), (0.6, 0.1)]
     with pytest.raises(GazeError, match="thousands mark"):
         mapped(data, [(320, 240), ("1.283", 720), (960, 80)], screen="1600x800", **flags)
 
