@@ -4,6 +4,7 @@ import os
 from collections import deque
 from collections.abc import Callable, Collection, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from itertools import islice
 from typing import TypeVar
 
 from tqdm.auto import tqdm
@@ -17,6 +18,13 @@ Result = TypeVar("Result")
 
 def progress(items: Collection[Item], title: str) -> Iterable[Item]:
     return tqdm(items, title, unit="image", delay=2, leave=False)
+
+
+def batches(items: Iterable[Item], size: int) -> Iterator[list[Item]]:
+    """The items, `size` at a time. None is taken before its batch is asked for."""
+    waiting = iter(items)
+    while batch := list(islice(waiting, size)):
+        yield batch
 
 
 def on_all_cores(work: Callable[[Item], Result], items: Collection[Item], title: str) -> Iterator[Result]:

@@ -2,7 +2,6 @@
 
 import hashlib
 from collections.abc import Callable
-from itertools import islice
 from pathlib import Path
 
 import numpy as np
@@ -13,7 +12,7 @@ from torch import Tensor
 
 from gaze_core.files import cache_folder, write_file
 from gaze_core.training.examples import Examples
-from gaze_core.work import progress
+from gaze_core.work import batches, progress
 from oga_vit.modeling_oga_vit import OGAViT
 
 _BATCH = 8
@@ -39,8 +38,7 @@ class FrozenOutputs:
             name.update(examples.pixels(index).data)
             self._paths.append(folder / f"{name.hexdigest()[:32]}.safetensors")
         absent = [index for index, path in enumerate(self._paths) if not _is_whole(path)]
-        waiting = iter(progress(absent, "Frozen layers"))
-        while indices := list(islice(waiting, _BATCH)):
+        for indices in batches(progress(absent, "Frozen layers"), _BATCH):
             outputs = run(torch.from_numpy(np.stack([examples.pixels(index) for index in indices])))
             for index, output in zip(indices, outputs, strict=True):
                 write_file(self._paths[index], save({"output": output.cpu().contiguous()}))

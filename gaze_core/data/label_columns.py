@@ -7,7 +7,7 @@ import pandas as pd
 
 from gaze_core.data.description import FILE, NONE, Description, example
 from gaze_core.data.labels import label_key
-from gaze_core.data.names import EYES, split_named
+from gaze_core.data.names import EYES, spaced, split_named
 from gaze_core.data.tables import header_key, is_missing
 from gaze_core.errors import GazeError, NoLabels, Problems
 
@@ -34,7 +34,7 @@ _MAX_CLASSES, _MAX_SPELLINGS = 100, 20
 
 def words_of(name: str) -> list[str]:
     """`binaryLabels` as `binary`, `labels`."""
-    return re.findall(r"[^\W\d_]+|#", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", name).casefold())
+    return re.findall(r"[^\W\d_]+|#", spaced(name).casefold())
 
 
 def column_named(table: pd.DataFrame, name: str, key: str) -> str:

@@ -27,6 +27,11 @@ def text_key(text: str) -> str:
     return " ".join(unicodedata.normalize("NFKC", text).casefold().split())
 
 
+def spaced(text: str) -> str:
+    """`binaryLabels` as `binary Labels`."""
+    return re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text)
+
+
 def readable(path: object) -> str:
     """A path as text. A name that is not UTF-8 on disk is read as Windows wrote it."""
     name = str(path)
@@ -39,7 +44,7 @@ def readable(path: object) -> str:
 
 def split_named(text: str) -> str:
     """The part that a cell or a folder's name such as `Training set`, `seg_test` or `trainval` means, or nothing."""
-    words = re.findall(r"[^\W\d_]+", re.sub(r"(?<=[a-z])(?=[A-Z])", " ", text).casefold())
+    words = re.findall(r"[^\W\d_]+", spaced(text).casefold())
     if whole := SPLITS.get(re.sub("(?:set|data|images)$", "", "".join(words))) or _SHORT_SPLITS.get(text.casefold()):
         return whole
     parts = {SPLITS[word] for word in words if word in SPLITS} if len(words) <= 3 else set()

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 
 from gaze_core.data.labels import name_key
-from gaze_core.data.names import text_key
+from gaze_core.data.names import spaced, text_key
 from gaze_core.errors import GazeError
 from gaze_core.trackers.export import Export
 from gaze_core.trackers.gaze import VARIABLE, Gaze
@@ -50,7 +50,7 @@ def shown_name(text: str, pictures: Pictures) -> str | None:
         return None
     # A path may hold any word, and a message's own words stand before it.
     around = text.replace(name, " ") if name != text else "".join(re.findall(r"^[\w-]+\s(?=.*[/\\])", text))
-    return "" if _AFTERWARDS.search(re.sub("(?<=[a-z])(?=[A-Z])", " ", around).lower()) else name
+    return "" if _AFTERWARDS.search(spaced(around).lower()) else name
 
 
 def marked_names(marks: pd.DataFrame, pictures: Pictures) -> pd.DataFrame:

@@ -4,6 +4,7 @@ import re
 
 import pandas as pd
 
+from gaze_core.data.names import spaced
 from gaze_core.data.tables import header_key, is_missing
 from gaze_core.errors import GazeError
 from gaze_core.trackers.export import Export, lenient_numbers
@@ -56,7 +57,7 @@ def other_events(export: Export, rows: pd.DataFrame) -> pd.Series:
 
 
 def _side(name: str) -> str:
-    words = re.findall("[a-z]+", re.sub("(?<=[a-z])(?=[A-Z])", " ", name).lower())
+    words = re.findall("[a-z]+", spaced(name).lower())
     return next((side for side in ("left", "right") if side in name.lower() or side[0] in words), "")
 
 

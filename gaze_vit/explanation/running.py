@@ -1,7 +1,6 @@
 """`gaze-vit explain`, as a function."""
 
 from collections.abc import Iterator, Sequence
-from itertools import islice
 from numbers import Integral
 from pathlib import Path
 from typing import Any
@@ -16,7 +15,7 @@ from gaze_core.errors import GazeError, require_one_of
 from gaze_core.outputs import OutputFolder
 from gaze_core.training.cpu import fast_linear
 from gaze_core.training.scoped import reusing_memory
-from gaze_core.work import progress
+from gaze_core.work import batches, progress
 from gaze_vit.explanation import catalogue
 from gaze_vit.explanation.faithfulness import deletion_and_insertion, summarize
 from gaze_vit.explanation.figures import has_alignment
@@ -109,8 +108,7 @@ def _of_part(sources: list[Source], part: str | None) -> list[Source]:
 
 def _explain_each(saved: SavedModel, layout: Layout, sources: Sequence[Source], name: str) -> Iterator[Explanation]:
     step = min(_MAX_BATCH, max(1, _PATCHES_A_BATCH // layout.patches))
-    waiting = iter(progress(sources, "Explaining"))
-    while batch := list(islice(waiting, step)):
+    for batch in batches(progress(sources, "Explaining"), step):
         with fast_linear(saved.model):
             pixel_values = saved.inputs(np.stack([source.pixels() for source in batch]))
             probabilities, maps = patch_maps(saved.model, layout, pixel_values)

@@ -38,7 +38,7 @@ def find_sources(inputs: Sequence[Any], saved: SavedModel) -> tuple[list[Source]
     """The named images, each once, and the model's training images in their data folders."""
     sources, training, record = [], [], saved.run.seen()
     for found in find_images(inputs, saved.views, saved.classes, with_gaze=True):
-        require_overlay_gaze(saved, found.cohort, found.names[0] if found.folder is None else found.folder.path)
+        require_overlay_gaze(saved, found.cohort, found.where)
         known: dict[tuple[Path, str], Case] = {}
         for folder in (
             [found.folder.path] if found.folder else [one for one in inputs if isinstance(one, Path) and one.is_dir()]

@@ -35,6 +35,11 @@ class Named:
     places: list[int]
     names: list[str]
 
+    @property
+    def where(self) -> str | Path:
+        """What a message calls them."""
+        return self.names[0] if self.folder is None else self.folder.path
+
 
 @dataclass(eq=False)
 class _Group:

@@ -29,7 +29,7 @@ def predict(model: str | Path, *images: Any, use_cpu: bool = False) -> pd.DataFr
     saved = SavedModel(model, use_cpu)
     work: list[tuple[int, str, Any, Any]] = []
     for found in find_images(inputs, saved.views, saved.classes, has_overlay(saved.config)):
-        require_overlay_gaze(saved, found.cohort, found.names[0] if found.folder is None else found.folder.path)
+        require_overlay_gaze(saved, found.cohort, found.where)
         overlays = overlay_points(saved.config, found.cohort) or ()
         work += zip_longest(found.places, found.names, found.cohort.cases, overlays)
     work.sort(key=lambda one: one[0])

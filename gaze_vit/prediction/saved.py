@@ -1,7 +1,6 @@
 """A trained model, loaded for prediction."""
 
-from collections.abc import Iterable, Iterator
-from itertools import islice
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
@@ -22,6 +21,7 @@ from gaze_core.training.devices import announced, best_device
 from gaze_core.training.pretrained import load_classifier, pretrained_config
 from gaze_core.training.processing import model_pixels, plain_processor, processor_size, saved_processor
 from gaze_core.training.scoped import reusing_memory
+from gaze_core.work import batches
 from gaze_vit.methods import method_of
 
 _BATCH = 8
@@ -67,9 +67,8 @@ class SavedModel:
 
     def probabilities_of(self, images: Iterable[np.ndarray]) -> np.ndarray:
         """(images, classes) for any number of `pixels`, a batch at a time."""
-        waiting: Iterator[np.ndarray] = iter(images)
         found = [np.empty((0, len(self.classes)))]
         with reusing_memory():
-            while batch := list(islice(waiting, _BATCH)):
+            for batch in batches(images, _BATCH):
                 found.append(self.probabilities(np.stack(batch)))
         return np.concatenate(found)

@@ -23,9 +23,14 @@ def deciding_settings(recipe: Recipe) -> dict[str, Any]:
     return {k: v for k, v in settings.items() if k not in idle and not k.startswith((*CHANGE_NO_RESULT, "save_"))}
 
 
+def first_settings(recipe: Recipe) -> dict[str, Any]:
+    """The first default of each flag of the recipe's method."""
+    return {one.name: one.default for one in fields(recipe.declared)} | first_defaults(recipe.method)
+
+
 def identity(recipe: Recipe) -> dict[str, Any]:
     """`deciding_settings` without the flags at their first default, so that a new flag changes no stored key."""
-    first = {one.name: one.default for one in fields(recipe.declared)} | first_defaults(recipe.method)
+    first = first_settings(recipe)
     return {
         name: value for name, value in deciding_settings(recipe).items() if name not in first or value != first[name]
     }

@@ -5,17 +5,16 @@ Its keys left defaults out, every fit held validation data out, and `refit_bias`
 
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import fields, replace
+from dataclasses import replace
 from typing import Any
 
 from gaze_core.data.cohort import Cohort
 from gaze_core.errors import GazeError
 from gaze_core.runs.folder import Run
 from gaze_core.runs.seen import SeenImages
-from gaze_vit.recipes.defaults import first_defaults
 from gaze_vit.recipes.recipe import CHANGE_NO_RESULT, Recipe
 from gaze_vit.studies.conditions import share_validation
-from gaze_vit.studies.identity import Keys, identity
+from gaze_vit.studies.identity import Keys, first_settings, identity
 from gaze_vit.studies.protocol import Condition, Fold, Job
 from gaze_vit.studies.store import Store
 
@@ -81,7 +80,7 @@ def _was_not_refitted(recipe: Recipe) -> bool:
 
 def _identity_in_format_1(recipe: Recipe) -> dict[str, Any]:
     """The given settings that were no defaults. A default that has changed since is added, so that no key matches."""
-    first = {one.name: one.default for one in fields(recipe.declared)} | first_defaults(recipe.method) | _UNSAID
+    first = first_settings(recipe) | _UNSAID
     idle = ("seed", "positive_label", *(() if recipe.declared.uses_gaze else ("gaze", *recipe.declared.gaze_flags)))
     given = {
         name: value
